@@ -1,0 +1,1 @@
+"""Shunter routes requests to AI agents, on Kafka or embedded."""
