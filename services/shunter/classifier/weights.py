@@ -1,0 +1,115 @@
+"""Finds a model's files, in a folder or on the hub, and makes sure that there is an ONNX graph."""
+
+import hashlib
+import json
+import logging
+import re
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from huggingface_hub import HfApi, cached_assets_path, hf_hub_download, try_to_load_from_cache
+
+log = logging.getLogger(__name__)
+
+_TOKENIZER = "tokenizer.json"
+_SETTINGS = ("config.json", "sentence_bert_config.json", "1_Pooling/config.json")
+# In order of preference. Int8 files that are named for one processor are left alone.
+_WEIGHTS = (
+    "onnx/model_quantized.onnx",
+    "model_quantized.onnx",
+    "onnx/model.onnx",
+    "model.onnx",
+    "model.safetensors",
+)
+_HUB_SECONDS = 5
+# Raise this with any change to the converted graph: it names the cached copy.
+_CONVERSION = 1
+
+
+@dataclass(frozen=True)
+class ModelFiles:
+    graph: Path
+    tokenizer: Path
+    settings: dict[str, Any]  # the model's, the sentence model's and the pooling's, merged
+    fingerprint: str
+
+
+def find_model(name: str) -> ModelFiles:
+    """May block for minutes the first time. After that it makes no network call."""
+    folder = Path(name).expanduser()
+    if not folder.is_dir():
+        if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
+            raise FileNotFoundError("there is no such folder, and it is not a hub name")
+        folder = _cached(name) or _download(name)
+    weights = folder / _choose_weights(lambda file: (folder / file).is_file())
+    settings: dict[str, Any] = {}
+    for file in _SETTINGS:
+        if (folder / file).is_file():
+            settings |= json.loads((folder / file).read_bytes())
+    tokenizer = folder / _TOKENIZER
+    sources = [weights, *sorted(weights.parent.glob(f"{weights.name}?data")), tokenizer]
+    fingerprint = hashlib.sha256("".join(map(_digest, sources)).encode()).hexdigest()[:12]
+    if weights.suffix != ".onnx":
+        weights = _converted(name, weights, settings, fingerprint)
+    return ModelFiles(weights, tokenizer, settings, fingerprint)
+
+
+def _choose_weights(has: Callable[[str], bool]) -> str:
+    weights = next(filter(has, _WEIGHTS), None)
+    if weights is None or not has(_TOKENIZER):
+        raise FileNotFoundError(f"it needs {_TOKENIZER} and one of {', '.join(_WEIGHTS)}")
+    return weights
+
+
+def _cached(name: str) -> Path | None:
+    tokenizer = try_to_load_from_cache(name, _TOKENIZER)
+    if not isinstance(tokenizer, str):
+        return None
+    folder = Path(tokenizer).parent
+    return folder if any((folder / file).is_file() for file in _WEIGHTS) else None
+
+
+def _download(name: str) -> Path:
+    # The file list comes first: asking for a missing file can fail just as being offline does.
+    listed = {
+        file.rfilename for file in HfApi().model_info(name, timeout=_HUB_SECONDS).siblings or ()
+    }
+    weights = _choose_weights(listed.__contains__)
+    log.info("Downloading the encoder %s. This happens once.", name)
+    # The weights come last, so a download that was cut short is never taken for a whole one.
+    for file in (*_SETTINGS, _TOKENIZER, f"{weights}_data", f"{weights}.data", weights):
+        if file in listed:
+            path = Path(hf_hub_download(name, file))
+    return path.parents[weights.count("/")]
+
+
+def _digest(path: Path) -> str:
+    stored = path.resolve()
+    # The hub's cache names a large file by its SHA-256, which saves reading it at every start.
+    if stored.parent.name == "blobs" and re.fullmatch(r"[0-9a-f]{64}", stored.name):
+        return stored.name
+    with stored.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _converted(name: str, weights: Path, settings: dict[str, Any], fingerprint: str) -> Path:
+    cache = cached_assets_path("shunter", "encoders", fingerprint)
+    graph = cache / f"int8-v{_CONVERSION}" / "model.onnx"
+    if graph.is_file():
+        return graph
+    with FileLock(cache / "lock"):
+        if not graph.is_file():  # else another process converted it while this one waited
+            from .conversion import convert  # onnx is large, and needed only this once
+
+            log.info("Converting the encoder %s to int8 ONNX. This happens once.", name)
+            unfinished = cache / "unfinished"
+            for leftover in (unfinished, graph.parent):
+                shutil.rmtree(leftover, ignore_errors=True)
+            unfinished.mkdir()
+            convert(weights, settings, unfinished / graph.name)
+            unfinished.rename(graph.parent)
+    return graph
