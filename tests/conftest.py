@@ -1,0 +1,105 @@
+"""Fixtures for real servers. docs/testing.md says where each one comes from."""
+
+import contextlib
+import os
+import uuid
+
+import pytest
+
+from tests.servers import LocalKafka, LocalPostgres, Unavailable, choice, fresh_database
+from tests.servers.compose import compose_command
+
+
+@contextlib.contextmanager
+def obtaining(what, config):
+    """Skip the test if `what` cannot be had, or fail it in CI, where a skip would go unseen."""
+    capture = config.pluginmanager.getplugin("capturemanager")
+    try:
+        # Captured, the notice of a six-minute build would show only after it, if at all.
+        with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+            yield
+    except Unavailable as cause:
+        reason = f"{what} is unavailable (see docs/testing.md): {cause}"
+        if os.environ.get("CI", "").lower() == "true":
+            raise pytest.fail.Exception(reason, pytrace=False) from None
+        pytest.skip(reason)
+
+
+def _serve(what, server, config):
+    with contextlib.ExitStack() as running:
+        with obtaining(what, config):
+            handle = running.enter_context(server)
+        yield handle
+
+
+@contextlib.contextmanager
+def _without_settings():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("SHUNTER_", "OTEL_")) and not name.startswith("SHUNTER_TEST_"):
+                patch.delenv(name)
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _clean_session_environment():
+    """Fixtures of wider scope start before `_clean_environment`, and need the same shelter."""
+    with _without_settings():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def _clean_environment():
+    """Keep a developer's own broker, ledger and collector out of the tests."""
+    with _without_settings():
+        yield
+
+
+@pytest.fixture(scope="session")
+def kafka(pytestconfig):
+    """The "host:port" of a broker that all tests share. Name topics and groups with `prefix`."""
+    yield from _serve("Kafka", choice.kafka_address(), pytestconfig)
+
+
+@pytest.fixture
+def prefix():
+    """A topic prefix of this test's own, ending in a dot."""
+    return f"test-{uuid.uuid4().hex[:12]}."
+
+
+@pytest.fixture(scope="session")
+def postgres_server(pytestconfig):
+    """The URL of the shared server, for `fresh_database` in a fixture of wider scope."""
+    yield from _serve("PostgreSQL", choice.postgres_url(), pytestconfig)
+
+
+@pytest.fixture
+def postgres(postgres_server):
+    """The URL of an empty database of this test's own."""
+    with fresh_database(postgres_server) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def jaeger(pytestconfig):
+    """A `Jaeger`: export to `.otlp`, and read back with `.spans` and `.find`."""
+    yield from _serve("Jaeger", choice.jaeger_client(), pytestconfig)
+
+
+@pytest.fixture(scope="session")
+def compose(pytestconfig):
+    """The start of an argv that runs Docker Compose."""
+    with obtaining("Docker Compose", pytestconfig):
+        return compose_command()
+
+
+@pytest.fixture
+def own_kafka(pytestconfig):
+    """A running `LocalKafka` that this test may kill, pause and start again."""
+    yield from _serve("A local Kafka", LocalKafka(light=True), pytestconfig)
+
+
+@pytest.fixture
+def own_postgres(pytestconfig):
+    """A running `LocalPostgres` that this test may kill, pause and start again."""
+    yield from _serve("A local PostgreSQL", LocalPostgres(light=True), pytestconfig)
