@@ -15,6 +15,7 @@ from onnx import TensorProto, helper, numpy_helper
 from safetensors import safe_open
 
 _FUSED = "com.microsoft"
+_INNER_DEPTH = 5 / 6  # the tenth layer of twelve
 _SUPPORTED = {"model_type": "bert", "hidden_act": "gelu", "position_embedding_type": "absolute"}
 
 
@@ -28,15 +29,17 @@ def convert(weights: Path, config: Mapping[str, Any], target: Path) -> None:
             )
     with safe_open(weights, framework="numpy") as tensors:
         graph = _Graph(tensors, config)
-        states = graph.embed("input_ids")
+        states = [graph.embed("input_ids")]
         for layer in range(config["num_hidden_layers"]):
-            states = graph.layer(states, f"encoder.layer.{layer}")
+            states.append(graph.layer(states[-1], f"encoder.layer.{layer}"))
+        graph.output(states[-1], "last_hidden_state")
+        graph.output(states[round(config["num_hidden_layers"] * _INNER_DEPTH)], "inner_state")
     model = helper.make_model(
         helper.make_graph(
             graph.nodes,
             "encoder",
             [helper.make_tensor_value_info("input_ids", TensorProto.INT64, [1, "tokens"])],
-            [helper.make_tensor_value_info(states, TensorProto.FLOAT, [1, "tokens", None])],
+            graph.outputs,
             graph.constants,
         ),
         opset_imports=[helper.make_opsetid("", 17), helper.make_opsetid(_FUSED, 1)],
@@ -50,9 +53,8 @@ def _quantise(
     matrix: NDArray[np.float32], limit: int
 ) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     """Each row as integers within the limit, and the scale that restores it."""
-    scales = np.maximum(np.maximum(matrix.max(axis=1), -matrix.min(axis=1)), 1e-12) / limit
-    matrix /= scales[:, None]  # in place: the word table is hundreds of megabytes
-    return np.rint(matrix, out=matrix).astype(np.int8), scales.astype(np.float32)
+    scales = np.maximum(np.abs(matrix).max(axis=1).astype(np.float32), 1e-12) / limit
+    return np.rint(matrix / scales[:, None]).astype(np.int8), scales
 
 
 class _Graph:
@@ -61,6 +63,7 @@ class _Graph:
     def __init__(self, tensors: Any, config: Mapping[str, Any]) -> None:
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
+        self.outputs: list[onnx.ValueInfoProto] = []
         self._tensors = tensors
         self._heads = int(config["num_attention_heads"])
         self._epsilon = float(config.get("layer_norm_eps", 1e-12))
@@ -69,7 +72,11 @@ class _Graph:
         self._prefix = "bert." if any(name.startswith("bert.") for name in names) else ""
 
     def embed(self, ids: str) -> str:
-        table, scales = _quantise(self._read("embeddings.word_embeddings.weight"), 127)
+        # In blocks: the word table is hundreds of megabytes, and a container may not have them.
+        source = self._tensors.get_slice(f"{self._prefix}embeddings.word_embeddings.weight")
+        size = source.get_shape()[0]
+        blocks = [_quantise(source[i : min(i + 8192, size)], 127) for i in range(0, size, 8192)]
+        table, scales = (np.concatenate(part) for part in zip(*blocks, strict=True))
         words = self._node(
             "Mul",
             self._node("Cast", self._node("Gather", table, ids), to=TensorProto.FLOAT),
@@ -78,8 +85,9 @@ class _Graph:
         # A single text is all of token type 0, so that vector is folded into the positions.
         positions = self._read("embeddings.position_embeddings.weight")
         positions += self._read("embeddings.token_type_embeddings.weight")[0]
+        zero, one = np.array([[0], [1]], np.int64)
         length = self._node("Shape", ids, start=1)
-        used = self._node("Slice", positions[None], np.int64([0]), length, np.int64([1]))
+        used = self._node("Slice", positions[None], zero, length, one)
         return self._add_and_normalise(words, used, "embeddings.LayerNorm")
 
     def layer(self, states: str, name: str) -> str:
@@ -95,6 +103,11 @@ class _Graph:
         wide = self._node("Gelu", self._dense(states, f"{name}.intermediate.dense"), domain=_FUSED)
         narrow = self._dense(wide, f"{name}.output.dense")
         return self._add_and_normalise(narrow, states, f"{name}.output.LayerNorm")
+
+    def output(self, states: str, name: str) -> None:
+        self.nodes.append(helper.make_node("Identity", [states], [name]))
+        shape = (1, "tokens", None)
+        self.outputs.append(helper.make_tensor_value_info(name, TensorProto.FLOAT, shape))
 
     def _dense(self, states: str, name: str) -> str:
         # Seven bits: with eight, x86 processors without VNNI overflow their 16-bit sums.

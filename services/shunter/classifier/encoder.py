@@ -33,11 +33,20 @@ class Encoder:
             str(files.graph), options, providers=["CPUExecutionProvider"]
         )
         self._inputs = [value.name for value in self._session.get_inputs()]
+        outputs = [value.name for value in self._session.get_outputs()]
+        self._outputs = outputs[:1] + [name for name in outputs if name == "inner_state"]
 
     def encode(self, text: str) -> NDArray[np.float32]:
         """The unit vector of the text's first 128 tokens. Blocks for a few milliseconds.
 
         There is no batch form, because an int8 vector would depend on the rest of its batch.
+        """
+        return np.asarray(self.layers(text)[0])
+
+    def layers(self, text: str) -> NDArray[np.float32]:
+        """Unit vectors in rows: that of `encode`, then an inner layer's where the graph has one.
+
+        The last layer is trained to forget wording, some of which tells close intents apart.
         """
         # JSON can carry half of a surrogate pair, which the tokeniser refuses.
         text = text[:_MAX_CHARACTERS].encode(errors="replace").decode()
@@ -47,10 +56,11 @@ class Encoder:
             "attention_mask": np.ones_like(ids),
             "token_type_ids": np.zeros_like(ids),
         }
-        states = self._session.run(None, {name: inputs[name] for name in self._inputs})[0][0]
-        if states.ndim == 2:  # else the graph has pooled its tokens already
-            states = states[0] if self._first_token_only else states.mean(axis=0)
-        return np.asarray(states / np.linalg.norm(states), np.float32)
+        outputs = self._session.run(self._outputs, {name: inputs[name] for name in self._inputs})
+        states = np.concatenate(outputs)
+        if states.ndim == 3:  # else the graph has pooled its tokens already
+            states = states[:, 0] if self._first_token_only else states.mean(axis=1)
+        return np.asarray(states / np.linalg.norm(states, axis=1, keepdims=True), np.float32)
 
 
 def load_encoder(name: str) -> Encoder:

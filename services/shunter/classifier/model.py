@@ -1,5 +1,7 @@
-"""The classifier: kernel ridge regression on embeddings and n-grams."""
+"""The classifier: from a text to the likeliest intents, and the chance that the first is right."""
 
+import re
+import string
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
@@ -7,18 +9,33 @@ from types import MappingProxyType
 import numpy as np
 
 from .encoder import Encoder
-from .ngrams import Ngrams
-from .text import name_as_words, normalise
+from .keywords import keyword_pattern
+from .passages import clip, passages
+from .ridge import Matrix
+from .scorer import Scorer
+from .text import SPACED_LETTER, WORD, name_as_words, normalise
+
+_SHORTLIST = 5
+_KEYWORD_WEIGHT = 0.25  # the share of the way to a score of 1
+_EXAMPLE_CONFIDENCE = 0.99
+_RIVAL_CONFIDENCE = 0.75
+_TOKEN = re.compile(f"{SPACED_LETTER}+")
+_SERIAL = re.compile(r"\d{4}")
 
 
 @dataclass(frozen=True)
 class Guess:
-    scores: tuple[tuple[str, float], ...]
-    confidence: float
-    margin: float
+    scores: tuple[tuple[str, float], ...]  # the best five intents' raw scores, best first
+    confidence: float  # the probability that the first is right, and so in scope at all
+    margin: float  # the first score less the second; with one intent, the first
 
 
 class Classifier:
+    """Making one blocks while it encodes every example. Without an encoder it uses n-grams alone.
+
+    The intents are all that any of the three mappings names, and their order does not matter.
+    """
+
     def __init__(
         self,
         examples: Mapping[str, Sequence[str]],
@@ -28,34 +45,69 @@ class Classifier:
         keywords: Mapping[str, Sequence[str]] = MappingProxyType({}),
     ) -> None:
         self._intents = sorted({*examples, *descriptions, *keywords})
-        rows = [
-            (normalise(text), label)
-            for label, name in enumerate(self._intents)
-            for text in (
-                name_as_words(name),
-                descriptions.get(name, ""),
-                *examples.get(name, ()),
-                *keywords.get(name, ()),
-            )
-            if text
+        if not self._intents:
+            raise ValueError("A classifier needs at least one intent, and the catalog has none.")
+        titles = [
+            [name_as_words(name), *_distinct([descriptions.get(name, "")])]
+            for name in self._intents
         ]
-        texts = [text for text, _ in rows]
-        self._encoder, self._ngrams = encoder, Ngrams(texts)
-        self._vectors = np.array([encoder.encode(text) for text in texts] if encoder else [])
-        kernel = np.array([self._kernel(text) for text in texts]) + 0.1 * np.eye(len(rows))
-        targets = np.eye(len(self._intents))[[label for _, label in rows]]
-        self._weights = np.linalg.solve(kernel, targets)
-
-    def _kernel(self, text: str) -> np.ndarray:
-        grams: np.ndarray = self._ngrams.cosines([text])[0]
-        if self._encoder is None:
-            return grams
-        cosines = self._vectors @ self._encoder.encode(text)
-        return np.asarray(0.7 * (0.3 * cosines + 0.7 * cosines**3) + 0.3 * grams)
+        texts = [_distinct(examples.get(name, ())) for name in self._intents]
+        self._scorer = Scorer(titles, texts, encoder)
+        self._keywords = [
+            (intent, pattern)
+            for intent, name in enumerate(self._intents)
+            if (pattern := keyword_pattern(keywords.get(name, ())))
+        ]
+        self._owners: dict[str, set[int]] = {}
+        for intent, group in enumerate(texts):
+            for text in group:
+                self._owners.setdefault(_bare(text), set()).add(intent)
+        self._tokens = {t for group in titles + texts for t in _TOKEN.findall(" ".join(group))}
 
     def classify(self, text: str) -> Guess:
-        scores = self._kernel(normalise(text[-2000:])) @ self._weights
-        best = [(self._intents[i], round(float(scores[i]), 4)) for i in np.argsort(-scores)[:5]]
-        margin = best[0][1] - (best[1][1] if len(best) > 1 else 0)
-        confidence = 1 / (1 + np.exp(3.5 - 7 * best[0][1] - 10 * margin))
-        return Guess(tuple(best), round(float(confidence), 4), round(margin, 4))
+        """Blocks for milliseconds. Threads may share it, and equal texts get equal guesses."""
+        text = normalise(clip(text))
+        if owners := self._owners.get(_bare(text)):
+            # The catalog has said what this text is, whatever else it resembles.
+            scores = np.minimum(self._scores(text), 0.5)
+            scores[list(owners)] = 1
+            return self._guess(scores, _EXAMPLE_CONFIDENCE / len(owners))
+
+        readings = [self._scores(part) for part in passages(text, self._scorer.familiarity)]
+        chances = [self._scorer.confidence.of(scores) for scores in readings]
+        # Parts that say nothing are ignored. Parts that clearly ask for different things tie.
+        bar = min(max(chances), _RIVAL_CONFIDENCE)
+        scores = np.max([s for s, c in zip(readings, chances, strict=True) if c >= bar], axis=0)
+        return self._guess(scores, self._scorer.confidence.of(scores) if scores.any() else 0)
+
+    def _scores(self, text: str) -> Matrix:
+        wording = _TOKEN.sub(self._without_serial, text).strip()
+        scores = np.zeros(len(self._intents))
+        if WORD.search(wording):
+            scores = self._scorer.scores(wording)
+        for intent, pattern in self._keywords:
+            if pattern.search(text):
+                scores[intent] += _KEYWORD_WEIGHT * max(1 - scores[intent], 0)
+        return scores
+
+    def _without_serial(self, token: re.Match[str]) -> str:
+        # An order number that no example has says nothing, yet it would be much of a short text.
+        return "" if _SERIAL.search(token[0]) and token[0] not in self._tokens else token[0]
+
+    def _guess(self, scores: Matrix, confidence: float) -> Guess:
+        scores = scores.round(4) + 0.0  # no negative zero
+        best = np.argsort(-scores, kind="stable")[:_SHORTLIST]
+        margin = scores[best[0]] - (scores[best[1]] if len(best) > 1 else 0)
+        return Guess(
+            scores=tuple((self._intents[i], float(scores[i])) for i in best),
+            confidence=round(float(confidence), 4),
+            margin=round(float(margin), 4),
+        )
+
+
+def _distinct(texts: Sequence[str]) -> list[str]:
+    return sorted({normalise(clip(text)) for text in texts} - {""})
+
+
+def _bare(text: str) -> str:
+    return text.rstrip(string.whitespace + ".!?。") or text

@@ -57,7 +57,10 @@ class _Unigram:
         # Nothing in a text may be read as a marker, so they get names that no word can hold.
         alphabet = [[f" {i}", 0.0] if i in markers else e for i, e in enumerate(alphabet)]
         self._letters = ["\0" if i in markers else e[0] for i, e in enumerate(alphabet)]
-        speller = spec | {"model": spec["model"] | {"vocab": alphabet}, "added_tokens": []}
+        speller: dict[str, Any] = spec | {
+            "model": spec["model"] | {"vocab": alphabet},
+            "added_tokens": [],
+        }
         self._spell = _from_library(speller | {"post_processor": None})
         frame = _from_library(speller)("")
         self._opening, self._closing = frame[:-1], frame[-1:]

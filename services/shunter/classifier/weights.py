@@ -27,7 +27,7 @@ _WEIGHTS = (
 )
 _HUB_SECONDS = 5
 # Raise this with any change to the converted graph: it names the cached copy.
-_CONVERSION = 1
+_CONVERSION = 2
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,89 @@
+"""Turns raw scores into the probability that the best intent is right.
+
+That takes two things: the request is one that the catalog serves, and the best intent is the one
+meant. Each has a logistic regression, and the confidence is their product. So a tie is never more
+than a half, however high its scores, and a lone intent is not sure merely for having no rival.
+
+Both are fitted to the catalog's own examples. An example that is left out stands for a request,
+and an intent that is left out stands for requests out of scope. A handful of examples cannot fix
+the weights, so they start from a prior and move as far as the examples justify.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+Matrix = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class Prior:
+    """The log-odds of being in scope weigh the first three, and those of being right the last."""
+
+    constant: float
+    strength: float
+    crowding: float
+    lead: float
+
+
+# benchmarks/routing_prior.py prints these, from random small catalogs.
+WITH_ENCODER = Prior(constant=-5.0, strength=14.04, crowding=-0.49, lead=10.9)
+NGRAMS_ALONE = Prior(constant=-2.68, strength=11.48, crowding=-0.51, lead=11.55)
+
+# A left-out intent is nearer to the rest than most stray requests are, so it counts for little.
+_FOREIGN_SHARE = 0.1
+# How far a catalog is expected to lie from the prior, as standard deviations.
+_IN_SCOPE_SPREAD = np.array([0.25, 0.5])
+_LEAD_SPREAD = np.array([1.5])
+
+
+def evidence(scores: Matrix) -> Matrix:
+    """For each row of scores: 1, its strength (the root of the best) and its lead over the next."""
+    padded = np.column_stack([np.maximum(scores, 0), np.zeros(len(scores))])
+    second, best = np.sort(padded, axis=1)[:, -2:].T
+    return np.column_stack([np.ones(len(scores)), np.sqrt(best), best - second])
+
+
+def crowding(intents: int) -> float:
+    """More intents give a stray request more to resemble. Past eight, the examples show it."""
+    return math.log(min(intents, 8))
+
+
+class Confidence:
+    """`known` and `foreign` are the evidence of held-out examples, in scope and out of it."""
+
+    def __init__(
+        self, prior: Prior, intents: int, known: Matrix, right: NDArray[np.bool_], foreign: Matrix
+    ) -> None:
+        sizes = [len(known), len(foreign)]
+        self._in_scope = fit_logistic(
+            np.vstack([known, foreign])[:, :2],
+            truth=np.repeat([True, False], sizes),
+            weight=np.repeat([1 - _FOREIGN_SHARE, _FOREIGN_SHARE], sizes),
+            mean=np.array([prior.constant + prior.crowding * crowding(intents), prior.strength]),
+            spread=_IN_SCOPE_SPREAD,
+        )
+        self._right = fit_logistic(
+            known[:, 2:], right, np.ones(len(known)), np.array([prior.lead]), _LEAD_SPREAD
+        )
+
+    def of(self, scores: Matrix) -> float:
+        row = evidence(scores[None])[0]
+        right = expit(row[2:] @ self._right) if len(scores) > 1 else 1
+        return float(expit(row[:2] @ self._in_scope) * right)
+
+
+def fit_logistic(
+    features: Matrix, truth: NDArray[np.bool_], weight: Matrix, mean: Matrix, spread: Matrix
+) -> Matrix:
+    """The likeliest weights under a Gaussian prior, which scikit-learn can only centre on zero."""
+    weights, precision = np.zeros(len(mean)), spread**-2.0
+    for _ in range(25):  # Newton's method, from zero because it can overshoot from anywhere else
+        chance = expit(features @ weights)
+        slope = features.T @ (weight * (chance - truth)) + precision * (weights - mean)
+        curve = (features.T * (weight * chance * (1 - chance))) @ features + np.diag(precision)
+        weights = weights - np.linalg.solve(curve, slope)
+    return weights

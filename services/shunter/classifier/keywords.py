@@ -1,0 +1,19 @@
+"""Finds a catalog's keywords in a text."""
+
+import re
+from collections.abc import Sequence
+
+from .text import SPACED_LETTER, normalise
+
+
+def keyword_pattern(keywords: Sequence[str]) -> re.Pattern[str] | None:
+    """Matches any of the keywords in a normalised text, or is None when there are none."""
+    choices = [_whole(word) for word in map(normalise, keywords) if word]
+    return re.compile("|".join(choices)) if choices else None
+
+
+def _whole(keyword: str) -> str:
+    # `\b` will not do: it finds no boundary between Chinese characters, nor in "开invoice".
+    before = f"(?<!{SPACED_LETTER})" if re.match(SPACED_LETTER, keyword[0]) else ""
+    after = f"(?!{SPACED_LETTER})" if re.match(SPACED_LETTER, keyword[-1]) else ""
+    return before + r"\s".join(map(re.escape, keyword.split())) + after

@@ -1,0 +1,78 @@
+"""Kernel ridge regression on one-hot targets, and what it would say of examples it had not seen.
+
+The solution is a weighted sum of the kernel at some landmarks (Nyström's method). When every
+example is a landmark this is exact kernel ridge. With a fixed number of them, the cost grows in
+step with the examples instead of with their cube.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_solve, cholesky, solve_triangular
+
+Matrix = NDArray[np.float64]
+Indices = NDArray[np.intp]
+
+_CHUNK = 256
+_JITTER = 1e-5  # two equal examples would make the landmarks' kernel singular
+
+
+class Ridge:
+    """`kernel` gives some examples' rows. `trust` is each example's weight, the inverse of λ.
+
+    An example with a label of -1 is fitted to zero for every intent.
+    """
+
+    def __init__(
+        self,
+        kernel: Callable[[Indices], Matrix],
+        landmarks: Indices,
+        labels: Indices,
+        trust: NDArray[np.float64],
+    ) -> None:
+        self._kernel, self._labels, self._trust = kernel, labels, trust
+        self._intents = np.arange(labels.max() + 1)
+        size = len(landmarks)
+        gram = np.vstack([kernel(chunk) for chunk in _chunks(landmarks)])
+        gram.flat[:: size + 1] += _JITTER
+        self._basis = cholesky(gram.T, lower=True, overwrite_a=True)
+
+        precision, moments = np.eye(size), np.zeros((size, len(self._intents)))
+        for chunk in _chunks(np.arange(len(labels))):
+            root = np.sqrt(trust[chunk])
+            features = self._features(chunk) * root
+            precision += features @ features.T
+            moments += features @ (self._targets(chunk) * root[:, None])
+        self._precision = cholesky(precision.T, lower=True, overwrite_a=True)
+        self._solution = cho_solve((self._precision, True), moments)
+
+    def weights(self) -> Matrix:
+        """A row for each intent. A text's score is that row times the text's kernel row."""
+        return np.asarray(solve_triangular(self._basis, self._solution, lower=True, trans="T").T)
+
+    def held_out(self, intent: int) -> tuple[Matrix, Matrix]:
+        """The scores of an intent's examples, fitted without each one, then without all of them.
+
+        Both follow from the fit's residuals in closed form, so nothing is fitted again.
+        """
+        rows = np.flatnonzero(self._labels == intent)
+        features, targets = self._features(rows), self._targets(rows)
+        spread = solve_triangular(self._precision, features, lower=True, check_finite=False)
+        unexplained = np.eye(len(rows)) - spread.T @ spread * self._trust[rows]
+        residuals = targets - features.T @ self._solution
+        return (
+            targets - residuals / unexplained.diagonal()[:, None],
+            targets - np.linalg.solve(unexplained, residuals),
+        )
+
+    def _features(self, rows: Indices) -> Matrix:
+        kernel = self._kernel(rows).T
+        return np.asarray(solve_triangular(self._basis, kernel, lower=True, check_finite=False))
+
+    def _targets(self, rows: Indices) -> Matrix:
+        return np.asarray(self._labels[rows, None] == self._intents, np.float64)
+
+
+def _chunks(rows: Indices) -> list[Indices]:
+    return [rows[start : start + _CHUNK] for start in range(0, len(rows), _CHUNK)]
