@@ -30,7 +30,7 @@ class Prior:
 
 
 # benchmarks/routing_prior.py prints these, from random small catalogs.
-WITH_ENCODER = Prior(constant=-5.0, strength=14.04, crowding=-0.49, lead=10.9)
+WITH_ENCODER = Prior(constant=-5.07, strength=14.12, crowding=-0.47, lead=10.84)
 NGRAMS_ALONE = Prior(constant=-2.68, strength=11.48, crowding=-0.51, lead=11.55)
 
 # A left-out intent is nearer to the rest than most stray requests are, so it counts for little.
@@ -71,6 +71,8 @@ class Confidence:
         )
 
     def of(self, scores: Matrix) -> float:
+        if not scores.any():
+            return 0.0
         row = evidence(scores[None])[0]
         right = expit(row[2:] @ self._right) if len(scores) > 1 else 1
         return float(expit(row[:2] @ self._in_scope) * right)

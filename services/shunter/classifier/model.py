@@ -16,9 +16,10 @@ from .scorer import Scorer
 from .text import SPACED_LETTER, WORD, name_as_words, normalise
 
 _SHORTLIST = 5
-_KEYWORD_WEIGHT = 0.25  # the share of the way to a score of 1
+_KEYWORD_WEIGHT = 0.4  # the share of the way to a score of 1
 _EXAMPLE_CONFIDENCE = 0.99
 _RIVAL_CONFIDENCE = 0.75
+_DECISIVE_MARGIN = 0.55  # above what a keyword gives alone
 _TOKEN = re.compile(f"{SPACED_LETTER}+")
 _SERIAL = re.compile(r"\d{4}")
 
@@ -52,7 +53,8 @@ class Classifier:
             for name in self._intents
         ]
         texts = [_distinct(examples.get(name, ())) for name in self._intents]
-        self._scorer = Scorer(titles, texts, encoder)
+        self._quick = Scorer(titles, texts, None)
+        self._full = Scorer(titles, texts, encoder) if encoder else self._quick
         self._keywords = [
             (intent, pattern)
             for intent, name in enumerate(self._intents)
@@ -69,22 +71,31 @@ class Classifier:
         text = normalise(clip(text))
         if owners := self._owners.get(_bare(text)):
             # The catalog has said what this text is, whatever else it resembles.
-            scores = np.minimum(self._scores(text), 0.5)
+            scores = np.minimum(self._scores(self._quick, text), 0.5)
             scores[list(owners)] = 1
             return self._guess(scores, _EXAMPLE_CONFIDENCE / len(owners))
 
-        readings = [self._scores(part) for part in passages(text, self._scorer.familiarity)]
-        chances = [self._scorer.confidence.of(scores) for scores in readings]
+        parts = passages(text, self._quick.familiarity)
+        if len(parts) == 1 and self._full is not self._quick:
+            # The encoder is nine tenths of the cost, and hardly ever overturns so wide a lead.
+            guess = self._read(self._quick, parts)
+            if guess.margin >= _DECISIVE_MARGIN:
+                return guess
+        return self._read(self._full, parts)
+
+    def _read(self, scorer: Scorer, parts: list[str]) -> Guess:
+        readings = [self._scores(scorer, part) for part in parts]
+        chances = [scorer.confidence.of(scores) for scores in readings]
+        if len(parts) == 1:
+            return self._guess(readings[0], chances[0])
         # Parts that say nothing are ignored. Parts that clearly ask for different things tie.
         bar = min(max(chances), _RIVAL_CONFIDENCE)
         scores = np.max([s for s, c in zip(readings, chances, strict=True) if c >= bar], axis=0)
-        return self._guess(scores, self._scorer.confidence.of(scores) if scores.any() else 0)
+        return self._guess(scores, scorer.confidence.of(scores))
 
-    def _scores(self, text: str) -> Matrix:
+    def _scores(self, scorer: Scorer, text: str) -> Matrix:
         wording = _TOKEN.sub(self._without_serial, text).strip()
-        scores = np.zeros(len(self._intents))
-        if WORD.search(wording):
-            scores = self._scorer.scores(wording)
+        scores = scorer.scores(wording) if WORD.search(wording) else np.zeros(len(self._intents))
         for intent, pattern in self._keywords:
             if pattern.search(text):
                 scores[intent] += _KEYWORD_WEIGHT * max(1 - scores[intent], 0)

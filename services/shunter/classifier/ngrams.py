@@ -38,31 +38,39 @@ class Ngrams:
             gram: (column, self._unseen - math.log(1 + count))
             for column, (gram, count) in enumerate(seen.items())
         }
-        self._examples = self._vectors(examples).T.tocsr()
+        vectors = [self._vector(text) for text in examples]
+        columns = [column for vector in vectors for column in vector]
+        rows = [row for row, vector in enumerate(vectors) for _ in vector]
+        values = [value for vector in vectors for value in vector.values()]
+        # An inverted index: for each n-gram, the examples that have it and its weight in each.
+        self._index = sparse.csr_array((values, (columns, rows)), shape=(len(seen), len(examples)))
 
     def cosines(self, texts: Sequence[str]) -> NDArray[np.float64]:
         """A row for each text, and a column for each example."""
-        return np.asarray((self._vectors(texts) @ self._examples).toarray())
+        return np.array([self._row(self._vector(text)) for text in texts])
 
-    def _vectors(self, texts: Sequence[str]) -> sparse.csr_array:
-        values: list[float] = []
-        columns: list[int] = []
-        ends = [0]
-        for text in texts:
-            kinds = _count(text)
-            for kind in kinds:
-                known, squares = [], 0.0
-                for gram, count in kind.items():
-                    column, rarity = self._grams.get(gram, (-1, self._unseen))
-                    weight = rarity * (1 + math.log(count))
-                    squares += weight * weight
-                    if column >= 0:
-                        columns.append(column)
-                        known.append(weight)
-                norm = math.sqrt(squares * len(kinds))
-                values += [weight / norm for weight in known]
-            ends.append(len(values))
-        return sparse.csr_array(
-            (np.array(values), np.array(columns, np.int32), np.array(ends, np.int32)),
-            shape=(len(texts), len(self._grams)),
-        )
+    def _row(self, vector: dict[int, float]) -> NDArray[np.float64]:
+        # A sparse product, written out: for one short text scipy's checks cost more than its sums.
+        grams = np.fromiter(vector, np.intp)
+        starts = self._index.indptr[grams]
+        counts = self._index.indptr[grams + 1] - starts
+        entries = np.arange(counts.sum()) + np.repeat(starts + counts - counts.cumsum(), counts)
+        products = self._index.data[entries] * np.repeat(list(vector.values()), counts)
+        sums = np.bincount(self._index.indices[entries], products, self._index.shape[1])
+        return np.asarray(sums, np.float64)
+
+    def _vector(self, text: str) -> dict[int, float]:
+        """The known part of a unit vector that is half words and half characters."""
+        vector = {}
+        for kind in _count(text):
+            known, squares = [], 0.0
+            for gram, count in kind.items():
+                column, weight = self._grams.get(gram, (-1, self._unseen))
+                if count > 1:
+                    weight *= 1 + math.log(count)
+                squares += weight * weight
+                if column >= 0:
+                    known.append((column, weight))
+            norm = math.sqrt(2 * squares)
+            vector.update({column: weight / norm for column, weight in known})
+        return vector

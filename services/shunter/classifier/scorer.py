@@ -17,12 +17,11 @@ from .text import normalise
 
 T = TypeVar("T")
 
-MAX_LANDMARKS = 2000
+_MAX_LANDMARKS = 2000
 _MAX_EXAMPLES = 500  # for one intent: holding an intent out is cubic in its examples
 _MAX_HELD_OUT = 200  # intents; more would not move the confidence's four weights
 _EXAMPLE_TRUST = 1 / 0.07
 _BACKGROUND_TRUST = 1 / 0.3
-_CLAIMED = 0.6
 _BACKGROUND = [normalise(text) for text in BACKGROUND]
 
 
@@ -56,24 +55,33 @@ class Scorer:
         self._kernel = Kernel(*select(landmarks), examples=len(own))
         self._own_landmarks = labels[landmarks] >= 0
 
-        # A catalog with an intent for greetings has a claim on "hello", and the background yields.
-        nearest = self._kernel.rows(*select(background))[:, self._own_landmarks].max(axis=1)
+        likeness = self._kernel.rows(*select(background))[:, self._own_landmarks]
         trust = np.full(len(texts), _EXAMPLE_TRUST)
-        trust[background] = np.where(nearest < _CLAIMED, _BACKGROUND_TRUST, 0)
+        trust[background] = np.where(_claimed(likeness), 0, _BACKGROUND_TRUST)
 
         ridge = Ridge(lambda rows: self._kernel.rows(*select(rows)), landmarks, labels, trust)
-        self._weights = np.ascontiguousarray(ridge.weights())
+        self._weights = np.ascontiguousarray(ridge.weights(), np.float32)
         prior = confidence.WITH_ENCODER if encoder else confidence.NGRAMS_ALONE
         self.confidence = _calibrate(ridge, [len(each) for each in titles], prior)
 
     def scores(self, text: str) -> Matrix:
         """Near 1 for an intent whose examples the text is like, and near 0 for the others."""
         vectors = self._encoder.layers(text)[None] if self._encoder else None
-        return np.asarray(np.vecdot(self._weights, self._kernel.rows([text], vectors)))
+        row = self._kernel.rows([text], vectors).astype(np.float32)
+        return np.asarray(np.vecdot(self._weights, row), np.float64)
 
     def familiarity(self, texts: Sequence[str]) -> Matrix:
         """How near each text's wording is to any example's. The encoder is not called."""
         return np.asarray(self._kernel.rows(texts, None)[:, self._own_landmarks].max(axis=1))
+
+
+def _claimed(likeness: Matrix) -> NDArray[np.bool_]:
+    """The background phrases (rows) that must yield, being close to an example (columns).
+
+    An example that is itself small talk claims widely: with "hello" comes "good morning".
+    """
+    small_talk = likeness.max(axis=0) > 0.85
+    return np.asarray((likeness > np.where(small_talk, 0.35, 0.6)).any(axis=1))
 
 
 def _calibrate(ridge: Ridge, titles: list[int], prior: confidence.Prior) -> confidence.Confidence:
@@ -93,7 +101,7 @@ def _landmarks(sizes: list[int]) -> Indices:
     groups = np.split(np.arange(sum(sizes)), np.cumsum(sizes)[:-1])
     # From the end: where there is room for few, an example is worth more than a title.
     turns = zip_longest(*(group[::-1] for group in groups))
-    return np.array([row for turn in turns for row in turn if row is not None][:MAX_LANDMARKS])
+    return np.array([row for turn in turns for row in turn if row is not None][:_MAX_LANDMARKS])
 
 
 def _spread(items: Sequence[T], limit: int) -> list[T]:

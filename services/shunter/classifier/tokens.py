@@ -7,6 +7,7 @@ library only normalises the text, and the pieces are looked up in a plain dictio
 
 import json
 import math
+import re
 from array import array
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,8 @@ from typing import Any
 from tokenizers import Tokenizer
 
 Tokenise = Callable[[str], list[int]]
+
+_WORD = re.compile("▁[^▁]*|[^▁]+")  # "▁" is how these vocabularies write the start of a word
 
 
 def load_tokeniser(path: Path, limit: int) -> Tokenise:
@@ -67,7 +70,8 @@ class _Unigram:
 
     def __call__(self, text: str) -> list[int]:
         spelt = "".join(self._letters[letter] for letter in self._spell(text))
-        return self._opening + self._split(spelt) + self._closing
+        pieces = [piece for word in _WORD.findall(spelt) for piece in self._split(word)]
+        return self._opening + pieces + self._closing
 
     def _split(self, text: str) -> list[int]:
         # best[n] is the score of the best split of text[:n]; last[n] is its final piece.
