@@ -1,0 +1,199 @@
+import json
+import math
+import os
+import shutil
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from safetensors.numpy import load_file, save_file
+from tokenizers import Tokenizer
+
+from shunter.classifier.conversion import convert
+from shunter.classifier.encoder import Encoder, EncoderUnavailable, load_encoder
+from shunter.classifier.tokens import load_tokeniser
+from shunter.classifier.weights import find_model
+
+from .desk import DEFAULT_ENCODER
+
+WORDS = ["[UNK]", "where", "is", "my", "parcel"]
+CONFIG = {"model_type": "bert", "num_hidden_layers": 1, "num_attention_heads": 2}
+LOAD = """
+import logging, sys
+from shunter.classifier.encoder import load_encoder
+logging.basicConfig(level="INFO")
+print(load_encoder(sys.argv[1]).fingerprint)
+"""
+
+
+@pytest.fixture
+def tiny(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
+    """A folder with a one-layer BERT of random weights, converted into a cache of its own."""
+    monkeypatch.setattr("shunter.classifier.weights.cached_assets_path", lambda *_: tmp_path)
+    folder = tmp_path / "tiny"
+    folder.mkdir()
+    shapes = {
+        f"embeddings.{kind}_embeddings.weight": (rows, 16)
+        for kind, rows in [("word", len(WORDS)), ("position", 128), ("token_type", 2)]
+    }
+    layer = "encoder.layer.0"
+    for name in ("embeddings", f"{layer}.attention.output", f"{layer}.output"):
+        shapes |= {f"{name}.LayerNorm.weight": (16,), f"{name}.LayerNorm.bias": (16,)}
+    for name in ("self.query", "self.key", "self.value", "output.dense"):
+        shapes |= {f"{layer}.attention.{name}.weight": (16, 16)}
+        shapes |= {f"{layer}.attention.{name}.bias": (16,)}
+    for name, shape in [("intermediate", (32, 16)), ("output", (16, 32))]:
+        shapes |= {f"{layer}.{name}.dense.weight": shape, f"{layer}.{name}.dense.bias": shape[:1]}
+    random = np.random.default_rng(0)
+    tensors = {name: random.normal(0, 0.5, s).astype(np.float32) for name, s in shapes.items()}
+    save_file(tensors, folder / "model.safetensors")
+    (folder / "config.json").write_text(json.dumps(CONFIG))
+    vocabulary = {word: i for i, word in enumerate(WORDS)}
+    tokenizer = {
+        "version": "1.0",
+        "added_tokens": [],
+        "pre_tokenizer": {"type": "Whitespace"},
+        "model": {"type": "WordLevel", "vocab": vocabulary, "unk_token": "[UNK]"},
+        "post_processor": {"type": "BertProcessing", "sep": ["[UNK]", 0], "cls": ["[UNK]", 0]},
+    }
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    return folder
+
+
+def forward(weights: dict[str, np.ndarray], ids: list[int]) -> np.ndarray:
+    """The tiny model in plain numpy."""
+
+    def dense(x, name):
+        name = f"encoder.layer.0.{name}"
+        return x @ weights[f"{name}.weight"].T + weights[f"{name}.bias"]
+
+    def norm(x, name):
+        x = (x - x.mean(axis=1, keepdims=True)) / x.std(axis=1, keepdims=True)
+        return x * weights[f"{name}.LayerNorm.weight"] + weights[f"{name}.LayerNorm.bias"]
+
+    word, position, token_type = (
+        weights[f"embeddings.{kind}_embeddings.weight"]
+        for kind in ("word", "position", "token_type")
+    )
+    x = norm(word[ids] + position[: len(ids)] + token_type[0], "embeddings")
+    query, key, value = (
+        dense(x, f"attention.self.{part}").reshape(-1, 2, 8).transpose(1, 0, 2)
+        for part in ("query", "key", "value")
+    )
+    attention = np.exp(query @ key.transpose(0, 2, 1) / math.sqrt(8))
+    mixed = np.hstack(list(attention / attention.sum(axis=2, keepdims=True) @ value))
+    x = norm(x + dense(mixed, "attention.output.dense"), "encoder.layer.0.attention.output")
+    wide = dense(x, "intermediate.dense")
+    wide = wide * (1 + np.vectorize(math.erf)(wide / math.sqrt(2))) / 2
+    return norm(x + dense(wide, "output.dense"), "encoder.layer.0.output")
+
+
+def test_the_default_model_gives_the_cosines_that_transformers_gives(encoder: Encoder):
+    parcel = encoder.encode("where is my parcel")
+    assert (parcel.shape, parcel.dtype) == ((384,), np.float32)
+    assert parcel @ parcel == pytest.approx(1, abs=1e-5)
+    others = ["我的快递到哪了", "my package hasn't turned up", "what's the weather"]
+    cosines = [parcel @ encoder.encode(text) for text in others]
+    assert cosines == pytest.approx([0.790, 0.295, 0.039], abs=0.04)
+
+
+def test_the_dictionary_tokeniser_agrees_with_the_library():
+    path = find_model(DEFAULT_ENCODER).tokenizer
+    library = Tokenizer.from_file(str(path))
+    library = library.compile() if hasattr(library, "compile") else library
+    ours = load_tokeniser(path, 128)
+    texts = [
+        "",
+        "Hasn't it  shipped?",
+        "我要退款，订单O1001",
+        "ＡＢ　ﬁ é",
+        "a🫠🫠b 😀",
+        "สวัสดี 안녕",
+    ]
+    for text in [*texts, "unbelievably " * 100]:
+        assert ours(text) == list(library.encode(text).ids)
+
+
+def test_a_converted_model_agrees_with_a_plain_forward_pass(tiny: Path):
+    expected = forward(load_file(tiny / "model.safetensors"), [0, 1, 2, 3, 4, 0]).mean(axis=0)
+    actual = load_encoder(str(tiny)).encode("where is my parcel")
+    assert actual == pytest.approx(expected / np.linalg.norm(expected), abs=0.01)
+
+
+def test_a_model_that_pools_its_first_token_is_read_so(tiny: Path):
+    (tiny / "1_Pooling").mkdir()
+    (tiny / "1_Pooling/config.json").write_text('{"pooling_mode_cls_token": true}')
+    expected = forward(load_file(tiny / "model.safetensors"), [0, 3, 4, 0])[0]
+    actual = load_encoder(str(tiny)).encode("my parcel")
+    assert actual == pytest.approx(expected / np.linalg.norm(expected), abs=0.02)
+
+
+def test_an_onnx_file_is_taken_before_safetensors(tiny: Path):
+    convert(tiny / "model.safetensors", CONFIG, tiny / "model.onnx")
+    (tiny / "model.safetensors").write_text("never read")
+    assert load_encoder(str(tiny)).encode("my parcel").shape == (16,)
+
+
+def test_the_fingerprint_follows_the_files_and_not_their_place(tiny: Path):
+    copy = Path(shutil.copytree(tiny, tiny.with_name("copy")))
+    original = load_encoder(str(tiny)).fingerprint
+    assert load_encoder(str(copy)).fingerprint == original
+    tensors = load_file(tiny / "model.safetensors")
+    save_file({name: -tensor for name, tensor in tensors.items()}, copy / "model.safetensors")
+    assert load_encoder(str(copy)).fingerprint != original
+
+
+def test_processes_that_start_together_convert_once(tiny: Path, tmp_path: Path):
+    starts = [
+        subprocess.Popen(
+            [sys.executable, "-c", LOAD, tiny],
+            env=os.environ | {"HF_ASSETS_CACHE": str(tmp_path / "cache")},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        for _ in range(3)
+    ]
+    outputs, logs = zip(*(start.communicate() for start in starts), strict=True)
+    assert set(outputs) == {load_encoder(str(tiny)).fingerprint + "\n"}
+    assert "".join(logs).count("Converting the encoder") == 1
+
+
+def test_a_conversion_that_was_killed_is_done_again(tiny: Path, tmp_path: Path):
+    (tmp_path / "unfinished").mkdir()
+    (tmp_path / "unfinished/model.onnx.data").write_text("half")
+    assert load_encoder(str(tiny)).encode("my parcel").shape == (16,)
+
+
+def test_an_unusable_folder_says_why(tiny: Path):
+    (tiny / "config.json").write_text(json.dumps(CONFIG | {"model_type": "mpnet"}))
+    with pytest.raises(EncoderUnavailable, match=r"tiny.*model_type 'bert'.*'mpnet'"):
+        load_encoder(str(tiny))
+    (tiny / "tokenizer.json").unlink()
+    with pytest.raises(EncoderUnavailable, match=r"needs tokenizer\.json"):
+        load_encoder(str(tiny))
+    with pytest.raises(EncoderUnavailable, match="no such folder"):
+        load_encoder(str(tiny / "missing"))
+
+
+def test_no_network_and_no_cache_names_the_model_and_the_fix(tmp_path: Path):
+    with socket.socket() as closed:  # bound, so nothing else can have the port, but not listening
+        closed.bind(("127.0.0.1", 0))
+        settings = {
+            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
+            "HF_HUB_CACHE": str(tmp_path),
+            "no_proxy": "127.0.0.1",
+        }
+        result = subprocess.run(
+            [sys.executable, "-c", LOAD, DEFAULT_ENCODER],
+            env=os.environ | settings,
+            capture_output=True,
+            text=True,
+        )
+    message = result.stderr.splitlines()[-1]
+    assert f"EncoderUnavailable: The encoder {DEFAULT_ENCODER!r}" in message
+    assert "set policy.encoder" in message
+    assert result.stdout == ""
