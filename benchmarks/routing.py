@@ -1,0 +1,148 @@
+"""Measures the classifier on public intent sets, beside semantic-router where that is installed.
+
+    OMP_NUM_THREADS=1 python benchmarks/routing.py DATA
+
+DATA has a folder for each set, with train*.jsonl, val.jsonl and test.jsonl. A row is
+{"text", "label"}, and a null label is out of scope. The output is Markdown.
+"""
+
+import argparse
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+from routing_data import (
+    DEFAULT_ENCODER,
+    Case,
+    Examples,
+    by_domain,
+    load,
+    remembering,
+    small_catalogs,
+)
+
+from shunter.classifier.encoder import Encoder, load_encoder
+from shunter.classifier.model import Classifier
+
+THRESHOLD = 0.75
+SETS = ("clinc150", "banking77", "crosswoz", "hint3_sofmattress")
+
+Route = Callable[[str], tuple[str | None, float]]
+Method = Callable[[Examples, Encoder], Route]
+
+
+def shunter(examples: Examples, encoder: Encoder | None) -> Route:
+    classifier = Classifier(examples, encoder)
+
+    def route(text: str) -> tuple[str, float]:
+        guess = classifier.classify(text)
+        return guess.scores[0][0], guess.confidence
+
+    return route
+
+
+def peers() -> dict[str, Method]:
+    if find_spec("semantic_router") is None:
+        return {}
+    from routing_peer import semantic_router
+
+    return {
+        f"semantic-router, {how}": partial(semantic_router, aggregation=how)
+        for how in ("mean", "sum")
+    }
+
+
+class Verdicts:
+    """One method's answers, pooled over catalogs."""
+
+    def __init__(self, method: Method, encoder: Encoder, catalogs) -> None:
+        rows = []
+        for examples, cases in catalogs:
+            route = method(examples, encoder)
+            for text, label in cases:
+                intent, confidence = route(text)
+                rows.append((label is not None, label is not None and intent == label, confidence))
+        self.inside, self.right, self.confidence = map(np.array, zip(*rows, strict=True))
+
+    def ranking(self) -> list[float]:
+        """Accuracy in scope, and the most of it that any threshold routes at 95% precision."""
+        order = np.argsort(-self.confidence, kind="stable")
+        hits = np.cumsum(self.right[order])
+        can_cut = np.diff(self.confidence[order], append=-np.inf) < 0  # never within a tie
+        precise = can_cut & (hits >= 0.95 * np.arange(1, len(hits) + 1))
+        return [self.right[self.inside].mean(), hits[precise].max(initial=0) / self.inside.sum()]
+
+    def at_threshold(self) -> list[float | None]:
+        """Precision, routed rightly, strays caught, and calibration error over ten bins."""
+        routed = self.confidence >= THRESHOLD
+        bins = np.minimum(self.confidence * 10, 9).astype(int)
+        return [
+            self.right[routed].mean(),
+            (routed & self.right)[self.inside].mean(),
+            None if self.inside.all() else 1 - routed[~self.inside].mean(),
+            np.abs(np.bincount(bins, self.confidence - self.right)).sum() / len(bins),
+        ]
+
+
+def trials(data: Path, split: str):
+    for name in SETS:
+        if (data / name / f"{split}.jsonl").exists():
+            yield name, [load(data / name, split)]
+    clinc = load(data / "clinc150", split)
+    yield "small catalogs", list(small_catalogs(*clinc, 100))
+    yield "small, near strays", list(small_catalogs(*clinc, 100, near=True))
+    yield "small, broad intents", list(small_catalogs(*by_domain(data / "clinc150", split), 100))
+
+
+def print_quality(data: Path, split: str, encoder: Encoder) -> None:
+    ours = {"Shunter": shunter, "Shunter, n-grams": lambda examples, _: shunter(examples, None)}
+    print("| Set | Method | Accuracy | At 95% | Precision | Routed rightly | Caught | ECE |")
+    print("| --- " * 8 + "|")
+    for trial, catalogs in trials(data, split):
+        # The last two trials only show our own weak spots, and a peer takes minutes on each.
+        for name, method in (ours if trial.startswith("small,") else ours | peers()).items():
+            verdicts = Verdicts(method, encoder, catalogs)
+            # A peer's score is no probability, so our threshold says nothing about it.
+            figures = verdicts.ranking() + (verdicts.at_threshold() if name in ours else [None] * 4)
+            cells = ["-" if figure is None else f"{100 * figure:.1f}" for figure in figures]
+            print("|", " | ".join([trial, name, *cells]), "|", flush=True)
+
+
+def print_speed(examples: Examples, cases: list[Case], encoder: Encoder) -> None:
+    methods = {"Shunter": shunter} | dict(list(peers().items())[:1])
+    routes = {name: method(examples, encoder) for name, method in methods.items()}
+    routes["The encoder alone"] = encoder.encode
+    texts = list(dict.fromkeys(text for text, _ in cases))
+    rates = {name: [] for name in routes}
+    for turn in range(10):  # in turns, so that a busy moment does not fall on one method
+        batch = texts[turn::30]
+        for name, route in routes.items():
+            start = time.perf_counter()
+            for text in batch:
+                route(text)
+            rates[name].append(len(batch) / (time.perf_counter() - start))
+    print(f"\n| {len(examples)} intents, one thread | Texts a second |\n| --- | --- |")
+    for name, measured in rates.items():
+        print(f"| {name} | {statistics.median(measured):.0f} |")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--split", choices=("val", "test"), default="test")
+    parser.add_argument("--encoder", default=DEFAULT_ENCODER)
+    parser.add_argument("--only", choices=("quality", "speed"))
+    arguments = parser.parse_args()
+    if arguments.only != "speed":
+        print_quality(arguments.data, arguments.split, remembering(load_encoder(arguments.encoder)))
+    if arguments.only != "quality":
+        clinc = load(arguments.data / "clinc150", arguments.split)
+        print_speed(*clinc, load_encoder(arguments.encoder))
+
+
+if __name__ == "__main__":
+    main()
