@@ -1,0 +1,132 @@
+"""The base classes and value types of every contract."""
+
+import math
+import re
+from datetime import timedelta
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    WithJsonSchema,
+    model_validator,
+)
+
+from shunter.contracts import limits
+
+
+class Model(BaseModel):
+    """Immutable, and deaf to fields that a later version added."""
+
+    model_config = ConfigDict(
+        frozen=True,
+        serialize_by_alias=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+class Carried(Model):
+    """Part of a packet. Unknown fields pass through, so that versions can run side by side."""
+
+    model_config = ConfigDict(extra="allow")
+
+
+class Written(Model):
+    """Written by people or by other programs, for whom null means "not given"."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_nulls(cls, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {key: value for key, value in data.items() if value is not None}
+        return data
+
+
+class Record(Model):
+    """A whole value on a topic."""
+
+    schema_: str = Field(default="", alias="schema")
+
+
+def tag(name: str, version: int = 1) -> Any:
+    """The `schema` field of a record."""
+    return Field(
+        default=f"shunter.{name}/{version}",
+        alias="schema",
+        repr=False,
+        description="The schema and its version.",
+        json_schema_extra={"pattern": rf"^shunter\.{name}/{version}(\.\d+)?$"},
+    )
+
+
+def check_json(value: Any, depth: int = 0) -> Any:
+    """Refuse what would not come back from a topic as it went in."""
+    if isinstance(value, dict | list):
+        if depth >= limits.NESTING:
+            raise ValueError(f"nested more than {limits.NESTING} levels deep")
+        for item in value.values() if isinstance(value, dict) else value:
+            check_json(item, depth + 1)
+    elif isinstance(value, float) and not math.isfinite(value):
+        raise ValueError(f"{value} is not a JSON number")
+    return value
+
+
+def clip(text: str, length: int = limits.NOTE_CHARACTERS) -> str:
+    """Shorten free text to a note that can always be encoded."""
+    short = text if len(text) <= length else text[: length - 1] + "…"
+    return short.encode(errors="replace").decode()
+
+
+_UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = r"(\d+(?:\.\d+)?) ?(ms|s|m|h|d)?"
+
+
+def seconds(value: Any) -> Any:
+    """Read a duration such as `30s`. A bare number is seconds."""
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, str):
+        match = re.fullmatch(_DURATION, value.strip().lower())
+        if match is None:
+            raise ValueError("expected a duration such as 500ms, 30s, 5m, 2h or 1d")
+        return float(match[1]) * _UNITS[match[2] or "s"]
+    return value
+
+
+def _printable(value: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f]", value):
+        raise ValueError("must not contain control characters")
+    return value
+
+
+def _not_blank(value: str) -> str:
+    if not value.strip():
+        raise ValueError("must not be blank")
+    return value
+
+
+YEAR = 366 * 86400
+
+Duration = Annotated[
+    float,
+    Field(gt=0, le=YEAR),
+    BeforeValidator(seconds),
+    WithJsonSchema({"type": ["number", "string"], "pattern": f"^{_DURATION}$"}),
+]
+Id = Annotated[
+    str,
+    Field(min_length=1, max_length=limits.ID_CHARACTERS),
+    BeforeValidator(lambda value: str(value) if type(value) is int else value),
+    AfterValidator(_printable),
+]
+Text = Annotated[str, AfterValidator(_not_blank)]
+Values = Annotated[dict[str, Any], AfterValidator(check_json)]
+Role = Literal["router", "worker", "validator", "fallback", "keeper"]

@@ -1,0 +1,167 @@
+"""The handoff packet: all that is known of a request, so that any replica can take it."""
+
+from datetime import datetime
+from itertools import groupby
+from typing import Any, Literal
+
+from shunter.contracts.base import Carried, Record, tag
+from shunter.contracts.command import Command
+from shunter.contracts.report import Failure, Report
+from shunter.contracts.request import Request
+from shunter.contracts.result import Effect, Wait
+
+MAIN = "main"
+
+Rung = Literal["primary", "stand_in", "catch_all"]
+Why = Literal["first", "handoff", "retry", "substitute", "resume"]
+
+
+class Trace(Carried):
+    trace_id: str
+    span_id: str
+    """The request's root span, which every later span hangs from."""
+    sampled: bool = True
+    state: str = ""
+
+    def parent(self, span_id: str) -> str:
+        """The W3C `traceparent` of a span in this trace."""
+        return f"00-{self.trace_id}-{span_id}-{self.sampled:02x}"
+
+
+class Fact(Carried):
+    value: Any
+    source: Literal["context", "text", "reply", "agent"]
+    agent: str | None = None
+    at: datetime
+    step: int = 0
+    """How long the trail was when this was learnt."""
+
+
+class Goal(Carried):
+    """What the request is taken to be now. A handoff or a person sets a new one."""
+
+    intent: str | None = None
+    layer: Literal["caller", "rule", "classifier", "reply", "handoff", "person"] = "classifier"
+    """What decided the intent."""
+    confidence: float = 1
+    scores: dict[str, float] = {}
+    """The classifier's likeliest intents, best first."""
+    agent: str | None = None
+    """The agent that a handoff or a person named."""
+    sender: str | None = None
+    """The agent that handed off. Every agent tried for this goal needs an edge from it."""
+    reason: str = ""
+    since: int = 0
+    """Where in the trail the attempts at this goal begin."""
+    held_since: datetime | None = None
+    """When it began to wait for a circuit to close."""
+
+
+class Budget(Carried):
+    """What is left."""
+
+    deadline: datetime
+    attempts: int
+    handoffs: int
+    tokens: int
+    cost: float
+
+    @property
+    def exhausted(self) -> str | None:
+        """The name of what has run out, if another run of an agent cannot be paid for."""
+        return next(
+            (name for name in ("attempts", "tokens", "cost") if getattr(self, name) <= 0), None
+        )
+
+
+class Step(Carried):
+    """One attempt by one agent."""
+
+    agent: str
+    intent: str
+    capabilities: list[str]
+    why: Why = "first"
+    rung: Rung = "primary"
+    attempt: int = 1
+    standby: list[str] = []
+    """Who else could take it, should this agent's workers be gone."""
+    ran: bool = False
+    report: Report | None = None
+    failure: Failure | None = None
+
+
+class Ruling(Carried):
+    """A wait, and the command that consumed it."""
+
+    wait: Wait
+    command: Command
+    at: datetime
+    step: int
+    """How long the trail was."""
+
+
+class PlanStep(Carried):
+    id: str
+    intent: str | None = None
+    capability: str | None = None
+    after: list[str] = []
+    optional: bool = False
+
+
+class Plan(Carried):
+    """Reserved for requests that need several agents: each step runs as a branch."""
+
+    steps: list[PlanStep]
+    revision: int = 1
+
+
+class Packet(Record, Carried):
+    """Changed only by an advance in the ledger, which raises `version`."""
+
+    schema_: str = tag("packet")
+    request_id: str
+    branch: str = MAIN
+    version: int = 0
+    request: Request
+    language: str
+    trace: Trace
+    goal: Goal = Goal()
+    facts: dict[str, Fact] = {}
+    unresolved: list[str] = []
+    constraints: dict[str, Any] = {}
+    permissions: list[str] = []
+    budget: Budget
+    ancestors: list[str] = []
+    """The agents that ran for the requests that submitted this one."""
+    trail: list[Step] = []
+    effects: list[Effect] = []
+    wait: Wait | None = None
+    rulings: list[Ruling] = []
+    plan: Plan | None = None
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.request.tenant, self.request_id
+
+    @property
+    def step(self) -> Step:
+        """The latest attempt."""
+        return self.trail[-1]
+
+    @property
+    def leg(self) -> list[Step]:
+        """The attempts at the present goal."""
+        return self.trail[self.goal.since :]
+
+    @property
+    def path(self) -> list[str]:
+        return [agent for agent, _ in groupby(step.agent for step in self.trail if step.ran)]
+
+    @property
+    def text(self) -> str:
+        """The request's text, and whatever the caller added when asked what was meant."""
+        added = [r.command.text or "" for r in self.rulings if r.wait.reason == "unsure_intent"]
+        return "\n".join([self.request.text, *filter(None, added)])
+
+    def with_step(self, **changes: Any) -> "Packet":
+        return self.but(trail=[*self.trail[:-1], self.step.but(**changes)])

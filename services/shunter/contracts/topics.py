@@ -1,0 +1,184 @@
+"""The topics, and which record goes to which. Names here are without the prefix."""
+
+from dataclasses import dataclass, replace
+
+from shunter.contracts.base import Record
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.command import Command
+from shunter.contracts.dead_letter import DeadLetter
+from shunter.contracts.event import Event
+from shunter.contracts.heartbeat import Heartbeat
+from shunter.contracts.packet import Packet
+from shunter.contracts.request import Request
+from shunter.contracts.result import Result
+from shunter.contracts.verdict import Lookup, Recover, Route, Verdict
+
+DAY = 86400
+SERVICES = ("router", "worker", "validator", "fallback", "keeper")
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    purpose: str
+    records: tuple[type[Record], ...]
+    writers: tuple[str, ...]
+    readers: tuple[str, ...]
+    key: str = "request_id"
+    public: bool = False
+    retention: int | None = 7 * DAY  # seconds; None keeps for ever
+    compacted: bool = False
+    partitions: int = 6
+
+    @property
+    def config(self) -> dict[str, str]:
+        """In Kafka's terms."""
+        policies = ["compact"] * self.compacted + ["delete"] * bool(self.retention)
+        config = {
+            "cleanup.policy": ",".join(policies),
+            "retention.ms": str(self.retention * 1000 if self.retention else -1),
+        }
+        if self.compacted and self.retention:
+            # Kafka never cleans the segment in use, and every process reads this topic whole.
+            config["segment.ms"] = str(self.retention * 500)
+        return config
+
+
+# The keeper writes wherever an advance does, since it publishes what a dead process left unsent.
+REQUESTS = Topic(
+    "requests",
+    "Requests from upstream systems, and from agents.",
+    (Request,),
+    writers=("upstream", "worker"),
+    readers=("router",),
+    key="any",
+    public=True,
+)
+ROUTING = Topic(
+    "routing",
+    "Packets that need an agent again: handoffs, retries, substitutes and resumes.",
+    (Verdict,),
+    writers=("validator", "fallback", "keeper"),
+    readers=("router",),
+)
+TASKS = Topic(
+    "tasks.{agent}",
+    "One agent's tasks.",
+    (Packet, Lookup),
+    writers=("router", "keeper"),
+    readers=("worker",),
+)
+REPORTS = Topic(
+    "reports",
+    "Packets whose last step holds an agent's report.",
+    (Packet,),
+    writers=("worker", "keeper"),
+    readers=("validator",),
+)
+FAILURES = Topic(
+    "failures",
+    "Packets whose last step failed.",
+    (Verdict,),
+    writers=("validator", "keeper"),
+    readers=("fallback",),
+)
+OUTCOMES = Topic(
+    "outcomes",
+    "Packets that are to wait or to end.",
+    (Verdict,),
+    writers=SERVICES,
+    readers=("keeper",),
+)
+COMMANDS = Topic(
+    "commands",
+    "Answers, approvals and other decisions by people.",
+    (Command,),
+    writers=("upstream",),
+    readers=("keeper",),
+    public=True,
+)
+RESULTS = Topic(
+    "results",
+    "A result each time a request starts to wait for a person, and when it ends.",
+    (Result,),
+    writers=("keeper", "router"),
+    readers=("upstream", "keeper"),
+    public=True,
+)
+EVENTS = Topic(
+    "events",
+    "Every decision, with its reasons.",
+    (Event,),
+    writers=SERVICES,
+    readers=("upstream",),
+    public=True,
+)
+DEAD_LETTERS = Topic(
+    "dead-letters",
+    "Records that could not be served.",
+    (DeadLetter,),
+    writers=SERVICES,
+    readers=("upstream",),
+    public=True,
+    retention=14 * DAY,
+)
+CATALOG = Topic(
+    "catalog",
+    "The catalog in force.",
+    (Catalog,),
+    writers=("operator",),
+    readers=SERVICES,
+    key="the word `catalog`",
+    retention=None,
+    compacted=True,
+    partitions=1,
+)
+WORKERS = Topic(
+    "workers",
+    "Each process's heartbeat: the agents that it runs, and how agents and tools have done.",
+    (Heartbeat,),
+    writers=SERVICES,
+    readers=SERVICES,
+    key="process",
+    retention=600,
+    compacted=True,
+    partitions=1,
+)
+
+FIXED = (
+    *(REQUESTS, ROUTING, REPORTS, FAILURES, OUTCOMES),
+    *(COMMANDS, RESULTS, EVENTS, DEAD_LETTERS, CATALOG, WORKERS),
+)
+_BY_RECORD = {
+    topic.records[0]: topic for topic in FIXED if topic.records[0] not in (Packet, Verdict)
+}
+
+
+def tasks(agent: str) -> str:
+    return TASKS.name.format(agent=agent)
+
+
+def needed_by(catalog: Catalog) -> list[Topic]:
+    staffed = [name for name, agent in catalog.agents.items() if not agent.review]
+    return [*FIXED, *(replace(TASKS, name=tasks(name)) for name in staffed)]
+
+
+def address(record: Record) -> tuple[str, str | None]:
+    """The topic that a record belongs on, and its key."""
+    match record:
+        case Packet():
+            topic = REPORTS.name if record.step.report else tasks(record.step.agent)
+            return topic, record.request_id
+        case Verdict(next=Recover()):
+            return FAILURES.name, record.packet.request_id
+        case Verdict(next=Route(delay=0)):
+            return ROUTING.name, record.packet.request_id
+        case Verdict():
+            return OUTCOMES.name, record.packet.request_id
+        case Lookup():
+            return tasks(record.agent), record.request_id
+        case Heartbeat():
+            return WORKERS.name, record.process
+        case Catalog():
+            return CATALOG.name, "catalog"
+    return _BY_RECORD[type(record)].name, getattr(record, "request_id", None)

@@ -1,0 +1,93 @@
+"""Who may follow whom: handoff edges, constraints, and the rule that risk never rises."""
+
+from typing import Any
+
+from shunter.contracts.catalog import Catalog, Risk
+
+_RANK: dict[Risk, int] = {"low": 0, "medium": 1, "high": 2}
+
+
+class NotAllowed(ValueError):
+    """A move that policy forbids. `reason` is a stable code."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def cleared(catalog: Catalog, agent: str, intent: str) -> bool:
+    return _RANK[catalog.agents[agent].max_risk] >= _RANK[catalog.intents[intent].risk]
+
+
+def has_edge(catalog: Catalog, sender: str, agent: str, intent: str) -> bool:
+    """An edge names an agent or, if no agent has that name, an intent and so all who serve it."""
+    edges = catalog.agents[sender].hands_off_to if sender in catalog.agents else []
+    return agent != sender and (
+        agent in edges or (intent in edges and intent not in catalog.agents)
+    )
+
+
+def intent_for(catalog: Catalog, agent: str, current: str | None, named: str | None) -> str:
+    """The intent that a request takes on when it is given to this agent."""
+    served = [intent for intent in catalog.intents if catalog.serves(agent, intent)]
+    if named is not None and named not in served:
+        raise NotAllowed("intent_not_served", f"{agent} does not serve the intent {named}")
+    if named is not None or current in served:
+        return named or str(current)
+    if len(served) != 1:
+        choice = f"several intents; name one of {', '.join(served)}" if served else "no intent"
+        raise NotAllowed("intent_unclear", f"{agent} serves {choice}")
+    return served[0]
+
+
+def handoff_target(
+    catalog: Catalog, sender: str, current: str | None, to: str, named: str | None
+) -> tuple[str | None, str]:
+    """The agent, if one is named, and the intent that a handoff leads to."""
+    agent = to if to in catalog.agents else None
+    if agent is None and to not in catalog.intents:
+        raise NotAllowed("handoff_not_allowed", f"{to} is neither an agent nor an intent")
+    intent = intent_for(catalog, agent, current, named) if agent else to
+    takers = [agent] if agent else [a for a in catalog.agents if catalog.serves(a, intent)]
+    if not any(has_edge(catalog, sender, taker, intent) for taker in takers):
+        raise NotAllowed("handoff_not_allowed", f"{sender} may not hand off to {to}")
+    return agent, intent
+
+
+def tighten(constraints: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    """Constraints may be added. Of those that stand, only the change below is a tightening."""
+    for name, new in changes.items():
+        old = constraints.get(name, new)
+        numbers = type(old) in (int, float) and type(new) in (int, float)
+        if not (
+            new == old
+            or (name == "read_only" and new is True)
+            or (numbers and name.startswith("max_") and new < old)
+            or (numbers and name.startswith("min_") and new > old)
+        ):
+            raise NotAllowed("constraint_loosened", f"the constraint {name} may only be tightened")
+    return constraints | changes
+
+
+def powers(catalog: Catalog, agent: str, capabilities: list[str]) -> frozenset[str]:
+    """The side effects and permissions that a task for these capabilities can use."""
+    tools = {n: catalog.tools[n] for n in catalog.tools_for(agent, capabilities) & {*catalog.tools}}
+    permissions = [*(catalog.agents[agent].permissions if agent in catalog.agents else ())]
+    permissions += [permission for tool in tools.values() for permission in tool.permissions]
+    return frozenset(
+        [f"the side effect {name}" for name, tool in tools.items() if tool.side_effect]
+        + [f"the permission {permission}" for permission in permissions]
+    )
+
+
+def ladder(catalog: Catalog, intent: str) -> list[tuple[list[str], list[str]]]:
+    """Each rung's capabilities and agents: the intent's own, each stand-in, then any catch-all."""
+    rungs: list[tuple[list[str], list[str]]] = []
+    wanted = catalog.requires(intent)
+    while all(wanted != above for above, _ in rungs):
+        agents = [n for n, a in catalog.agents.items() if all(c in a.capabilities for c in wanted)]
+        rungs.append((wanted, agents))
+        wanted = [catalog.policy.stand_ins.get(capability, capability) for capability in wanted]
+    if last := catalog.policy.catch_all:
+        rungs.append((list(catalog.agents[last].capabilities), [last]))
+    return rungs

@@ -1,0 +1,86 @@
+"""Where facts come from, which source wins, and which an agent may see."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.packet import Fact, Packet
+from shunter.policy import patterns
+
+
+def learn(
+    packet: Packet,
+    found: dict[str, Any],
+    source: Literal["text", "reply", "agent"],
+    catalog: Catalog,
+    now: datetime,
+) -> Packet:
+    """Add what is new. Nothing overrides the context, or fills a field that only it may."""
+    agent = packet.step.agent if source == "agent" else None
+    new = {
+        name: Fact(value=value, source=source, agent=agent, at=now, step=len(packet.trail))
+        for name, value in found.items()
+        if value is not None
+        and packet.request.context.get(name) is None
+        and not (name in catalog.fields and catalog.fields[name].source == "context")
+        and not (name in packet.facts and packet.facts[name].value == value)
+    }
+    return packet.but(facts=packet.facts | new) if new else packet
+
+
+def in_text(text: str, catalog: Catalog) -> dict[str, str]:
+    """The fields that the text names. One that it names in two ways is left to be asked for."""
+    found = {
+        name: patterns.values(field.pattern, text)
+        for name, field in catalog.fields.items()
+        if field.pattern
+    }
+    return {name: values[0] for name, values in found.items() if len(values) == 1}
+
+
+def gather(packet: Packet, catalog: Catalog, now: datetime) -> Packet:
+    """Fill the catalog's fields from the request: from its context first, then from its text."""
+    context = packet.request.context
+    vouched = {
+        name: Fact(value=context[name], source="context", at=now)
+        for name in catalog.known_fields
+        if context.get(name) is not None and name not in packet.facts
+    }
+    packet = packet.but(facts=packet.facts | vouched) if vouched else packet
+    written = {n: v for n, v in in_text(packet.text, catalog).items() if n not in packet.facts}
+    return learn(packet, written, "text", catalog, now)
+
+
+def missing(packet: Packet, names: list[str], catalog: Catalog) -> list[str]:
+    return [name for name in names if name not in usable(packet, catalog)]
+
+
+def usable(packet: Packet, catalog: Catalog) -> dict[str, Any]:
+    """The facts' values, less any whose source the catalog has since ruled out."""
+    return {
+        name: fact.value
+        for name, fact in packet.facts.items()
+        if fact.source == "context"
+        or name not in catalog.fields
+        or catalog.fields[name].source != "context"
+    }
+
+
+def declared_inputs(catalog: Catalog, agent: str, intent: str, capabilities: list[str]) -> set[str]:
+    names = set(catalog.inputs_for(agent, capabilities)) if agent in catalog.agents else set()
+    return names | set(catalog.intents[intent].inputs if intent in catalog.intents else ())
+
+
+def inputs(packet: Packet, declared: set[str], catalog: Catalog) -> dict[str, Any]:
+    """An agent's scope: its declared inputs, and the fields marked public."""
+    public = {name for name, field in catalog.fields.items() if field.public}
+    return {n: value for n, value in usable(packet, catalog).items() if n in declared | public}
+
+
+def findings(packet: Packet, catalog: Catalog) -> dict[str, Any]:
+    """What agents found that is no field of the catalog. Every later agent may see it."""
+    return {
+        name: fact.value
+        for name, fact in packet.facts.items()
+        if fact.source == "agent" and name not in catalog.known_fields
+    }

@@ -1,0 +1,51 @@
+"""Users' regular expressions. RE2 matches in linear time, so none can hang a service."""
+
+from functools import lru_cache
+from typing import Any
+
+import re2
+
+# Full-width letters, digits and signs to ASCII, one for one, so that positions stay the same.
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
+_EDGE = "[^0-9A-Za-z]"
+
+
+def narrow(text: str) -> str:
+    return text if text.isascii() else text.translate(_NARROW)
+
+
+@lru_cache(maxsize=4096)
+def compiled(pattern: str) -> Any:
+    """Raises ValueError, with the reason, for a pattern that RE2 does not take."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise ValueError(error.args[0].decode()) from None
+
+
+def matches_rule(rule: str, text: str) -> bool:
+    search = compiled(f"(?i){rule}").search
+    return any(search(form.strip()) for form in {text, narrow(text)})
+
+
+def tokens(pattern: str, text: str) -> list[tuple[int, int]]:
+    """Where the pattern stands as a whole token. Chinese may touch it, but no letter or digit."""
+    # A token's edge may be shared by two matches, so take one edge and test for the other.
+    text = narrow(text) + " "
+    found = compiled(f"(?:^|{_EDGE})({pattern}){_EDGE}")
+    data, spans, position, characters, counted = text.encode(), [], 0, 0, 0
+    while (match := found.search(data, position)) and position < len(data):
+        start, end = match.span(1)
+        position = max(end, position + 1)
+        if end > start:
+            characters += len(data[counted:start].decode())
+            spans.append((characters, characters + len(data[start:end].decode())))
+            counted = start
+    return spans
+
+
+def values(pattern: str, text: str) -> list[str]:
+    """The different tokens in the text that match, in order."""
+    return list(dict.fromkeys(narrow(text[start:end]) for start, end in tokens(pattern, text)))
