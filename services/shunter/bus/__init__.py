@@ -1,0 +1,1 @@
+"""Moving records: the one loop, and the two buses that it runs on."""

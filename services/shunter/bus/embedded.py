@@ -1,0 +1,184 @@
+"""The embedded bus: each topic is one partition, in tables beside the ledger.
+
+It is durable, so accepted requests outlive a crash, and other processes on the same database can
+send requests and read results. Readers in this process are woken at once, and others by polling.
+"""
+
+import asyncio
+from collections import Counter, defaultdict
+from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from datetime import datetime
+
+from sqlalchemy import Connection, bindparam, delete, select
+
+from shunter.bus.interface import Position
+from shunter.bus.message import Delivery, Message
+from shunter.contracts.topics import FIXED, Topic
+from shunter.ledger.database import Database
+from shunter.ledger.tables import cursors, heads, log
+
+_WATCH_SECONDS = 0.1
+_TRIM_SECONDS = 3600
+_COMPACTED = {topic.name for topic in FIXED if topic.compacted}
+_PUBLIC = {topic.name for topic in FIXED if topic.public}
+_FETCH = (
+    select(log)
+    .where(log.c.topic == bindparam("topic"), log.c.position >= bindparam("start"))
+    .order_by(log.c.position)
+    .limit(bindparam("limit"))
+)
+
+
+class EmbeddedBus:
+    def __init__(self, database: Database, prefix: str, clock: Callable[[], datetime]) -> None:
+        self._database = database
+        self._prefix = prefix
+        self._clock = clock
+        self._heads: Counter[str] = Counter()
+        self._grown: defaultdict[str, asyncio.Event] = defaultdict(asyncio.Event)
+        self._watcher: asyncio.Task[None] | None = None
+        self._reserve = database.upsert(heads, next=heads.c.next + bindparam("count")).returning(
+            heads.c.next
+        )
+        self._put_cursor = database.upsert(cursors)
+
+    async def ensure(self, topics: Sequence[Topic]) -> list[str]:
+        return []  # a topic exists once it is written to
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        counts = Counter(self._prefix + message.topic for message in messages)
+
+        def append(connection: Connection) -> dict[str, int]:
+            # A head's row stays locked until the commit, so offsets become visible in order.
+            ends = {
+                topic: connection.scalar(self._reserve, {"topic": topic, "next": n, "count": n})
+                for topic, n in sorted(counts.items())
+            }
+            positions = {
+                topic: iter(range(end - counts[topic], end)) for topic, end in ends.items()
+            }
+            at = int(self._clock().timestamp() * 1000)
+            rows = []
+            for message in messages:
+                topic = self._prefix + message.topic
+                if message.topic in _COMPACTED:
+                    connection.execute(delete(log).filter_by(topic=topic, key=message.key))
+                rows.append(
+                    {
+                        "topic": topic,
+                        "position": next(positions[topic]),
+                        "at": at,
+                        "key": message.key,
+                        "value": message.value,
+                        "traceparent": message.traceparent,
+                    }
+                )
+            connection.execute(log.insert(), rows)
+            return ends
+
+        if messages:
+            self._note(await self._database.write(append))
+
+    async def subscribe(self, topic: str, group: str) -> "_Subscription":
+        await self._look()
+        subscription = _Subscription(self, topic, group)
+        subscription.position = (await subscription.committed()).offset
+        return subscription
+
+    async def read(self, topic: str, *, from_start: bool) -> "_Reader":
+        await self._look()
+        reader = _Reader(self, topic)
+        reader.position = 0 if from_start else reader.end
+        return reader
+
+    async def close(self) -> None:
+        if self._watcher is not None:
+            self._watcher.cancel()
+            await asyncio.gather(self._watcher, return_exceptions=True)
+
+    def _note(self, ends: Mapping[str, int]) -> None:
+        for topic, end in ends.items():
+            if end > self._heads[topic]:
+                self._heads[topic] = end
+                self._grown.pop(topic, asyncio.Event()).set()
+
+    async def _look(self) -> None:
+        """See what other processes have published."""
+        self._note(
+            await self._database.read(lambda c: dict(c.execute(select(heads)).tuples().all()))
+        )
+        self._watcher = self._watcher or asyncio.create_task(self._watch())
+
+    async def _watch(self) -> None:
+        while True:
+            await self._database.write(self._trim)
+            for _ in range(int(_TRIM_SECONDS / _WATCH_SECONDS)):
+                await asyncio.sleep(_WATCH_SECONDS)
+                await self._look()
+
+    def _trim(self, connection: Connection) -> None:
+        """Apply retention to the topics that `commit` does not empty."""
+        for topic in FIXED:
+            if topic.retention and (topic.public or topic.compacted):
+                oldest = (self._clock().timestamp() - topic.retention) * 1000
+                name = self._prefix + topic.name
+                connection.execute(delete(log).where(log.c.topic == name, log.c.at < oldest))
+
+
+class _Reader:
+    def __init__(self, bus: EmbeddedBus, topic: str) -> None:
+        self._bus = bus
+        self._topic = bus._prefix + topic
+        self.end = bus._heads[self._topic]
+        self.position = 0
+
+    async def backlog(self) -> AsyncIterator[Delivery]:
+        while self.position < self.end:
+            for delivery in await self.poll(1000, 0):
+                yield delivery
+
+    async def poll(self, limit: int, seconds: float) -> list[Delivery]:
+        if self._bus._watcher and self._bus._watcher.done():
+            self._bus._watcher.result()  # raise what ended it
+        if limit and self.position >= self._bus._heads[self._topic]:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._bus._grown[self._topic].wait()
+        head = self._bus._heads[self._topic]
+        if not limit or self.position >= head:
+            return []
+        wanted = {"topic": self._topic, "start": self.position, "limit": limit}
+        rows = await self._bus._database.read(lambda c: c.execute(_FETCH, wanted).all())
+        self.position = rows[-1].position + 1 if rows else head
+        return [Delivery(r.topic, 0, r.position, r.at, r.key, r.value, r.traceparent) for r in rows]
+
+    async def close(self) -> None:
+        pass
+
+
+class _Subscription(_Reader):
+    def __init__(self, bus: EmbeddedBus, topic: str, group: str) -> None:
+        super().__init__(bus, topic)
+        self._cursor = {"name": group, "topic": self._topic}
+        self._internal = topic not in _PUBLIC
+
+    async def committed(self) -> Position:
+        query = select(cursors.c.next, cursors.c.strikes).filter_by(**self._cursor)
+        row = await self._bus._database.read(lambda connection: connection.execute(query).first())
+        return Position(*row) if row else Position(0)
+
+    async def strikes(self, partitions: Collection[int]) -> dict[int, int]:
+        return {0: (await self.committed()).strikes}
+
+    async def commit(self, positions: Mapping[int, Position]) -> None:
+        offset, strikes = positions[0]
+
+        def store(connection: Connection) -> None:
+            row = self._cursor | {"next": offset, "strikes": strikes}
+            connection.execute(self._bus._put_cursor, row)
+            if self._internal:  # one group reads it, so what that has served is of no more use
+                served = (log.c.topic == self._topic) & (log.c.position < offset)
+                connection.execute(delete(log).where(served))
+
+        await self._bus._database.write(store)

@@ -1,0 +1,58 @@
+"""What a bus must do. One test suite holds Kafka and the embedded bus to it."""
+
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
+from typing import NamedTuple, Protocol
+
+from shunter.bus.message import Delivery, Message
+from shunter.contracts.topics import Topic
+
+
+class Position(NamedTuple):
+    offset: int
+    """Of the next record to serve."""
+    strikes: int = 0
+    """How often a process has begun on that record without finishing."""
+
+
+class Subscription(Protocol):
+    """A share of one topic's partitions, within a group. A new group starts at the beginning."""
+
+    async def poll(self, limit: int, seconds: float) -> list[Delivery]:
+        """Up to `limit` records, as soon as there are any, or none after `seconds`.
+
+        A limit of 0 takes nothing, and only shows the group that this member is alive.
+        """
+
+    async def commit(self, positions: Mapping[int, Position]) -> None:
+        """Store where the group is, by partition. Partitions lost to a rebalance are skipped."""
+
+    async def strikes(self, partitions: Collection[int]) -> dict[int, int]:
+        """The strikes last committed, by this member or any other."""
+
+    async def close(self) -> None: ...
+
+
+class Reader(Protocol):
+    """All of one topic, outside any group."""
+
+    def backlog(self) -> AsyncIterator[Delivery]:
+        """The records from here to where the topic ended when it was opened."""
+
+    async def poll(self, limit: int, seconds: float) -> list[Delivery]: ...
+
+    async def close(self) -> None: ...
+
+
+class Bus(Protocol):
+    async def ensure(self, topics: Sequence[Topic]) -> list[str]:
+        """Create the topics that are missing, and return their names."""
+
+    async def publish(self, messages: Sequence[Message]) -> None:
+        """Return once every message is stored. Some may be stored twice; none is dropped."""
+
+    async def subscribe(self, topic: str, group: str) -> Subscription: ...
+
+    async def read(self, topic: str, *, from_start: bool) -> Reader:
+        """Open a topic at its beginning, or at its present end."""
+
+    async def close(self) -> None: ...

@@ -1,0 +1,42 @@
+"""Giving up on a record without losing it."""
+
+from base64 import b64encode
+
+from shunter.bus.message import Delivery
+from shunter.contracts import limits
+from shunter.contracts.base import clip
+from shunter.contracts.codec import digest
+from shunter.contracts.dead_letter import DeadLetter
+from shunter.contracts.packet import Packet
+from shunter.contracts.report import Failure
+from shunter.contracts.verdict import Verdict, review
+from shunter.decision import Decision, World
+from shunter.ledger.entry import Key
+
+CRASHED = "crashed"
+
+
+def dead_letter(
+    delivery: Delivery, world: World, cause: str, detail: str, key: Key | None = None
+) -> DeadLetter:
+    value = delivery.value
+    return DeadLetter(
+        id=digest(delivery.topic, delivery.partition, delivery.offset, delivery.timestamp),
+        at=world.now,
+        service=world.role,
+        cause=cause,
+        detail=clip(detail),
+        origin=delivery.origin,
+        tenant=key[0] if key else None,
+        request_id=key[1] if key else None,
+        value=None if value is None else b64encode(value[: limits.DEAD_LETTER_BYTES]).decode(),
+        size=len(value or b""),
+        truncated=len(value or b"") > limits.DEAD_LETTER_BYTES,
+    )
+
+
+def give_up(delivery: Delivery, packet: Packet, world: World, detail: str) -> Decision:
+    """Dead-letter a packet that cannot be served, and have its request wait for a person."""
+    failure = Failure(kind="quality", reason=CRASHED, detail=detail)
+    verdict = Verdict(packet=packet, next=review(CRASHED, detail), failure=failure)
+    return Decision([dead_letter(delivery, world, CRASHED, detail, packet.key), verdict])

@@ -1,0 +1,1 @@
+"""Catalogs as people write them: reading, checking, and finding the code that they name."""

@@ -1,0 +1,175 @@
+"""What is wrong with a catalog beyond its shape. Errors refuse it whole; warnings do not."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
+
+from shunter.catalog.files import Location
+from shunter.contracts import catalog as models
+from shunter.contracts import limits
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.codec import encode
+from shunter.policy import access, patterns
+
+_SECTIONS: dict[tuple[str, int], type[models.Section]] = {
+    ("intents", 2): models.Intent,
+    ("fields", 2): models.FieldSpec,
+    ("agents", 2): models.Agent,
+    ("agents", 4): models.Capability,
+    ("tools", 2): models.Tool,
+    ("policy", 1): models.Policy,
+}
+
+
+@dataclass(frozen=True)
+class Problem:
+    location: Location
+    message: str
+    error: bool = True
+
+
+def shape_problems(error: ValidationError) -> list[Problem]:
+    problems = []
+    for item in error.errors():
+        location = [part for part in item["loc"] if "[" not in str(part)]  # not a union's branch
+        message = item["msg"].removeprefix("Value error, ")
+        if item["type"] == "extra_forbidden":
+            message = "unknown key" + _did_you_mean(str(location[-1]), _keys_at(location[:-1]))
+        elif item["type"] == "string_type":
+            message = "expected text; put it in quotes"
+        problems.append(Problem(location, message))
+    return problems
+
+
+def _keys_at(location: Location) -> list[str]:
+    section: Any = _SECTIONS.get((str(location[0]), len(location))) if location else Catalog
+    section = section or models.Policy.model_fields[str(location[-1])].annotation
+    return [field.alias or name for name, field in section.model_fields.items()]
+
+
+def _did_you_mean(name: str, known: Iterable[str]) -> str:
+    close = get_close_matches(name.lower(), list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""
+
+
+def problems(catalog: Catalog) -> list[Problem]:
+    found = [*_intents(catalog), *_fields(catalog), *_agents(catalog), *_ladder(catalog)]
+    if (size := len(encode(catalog))) > limits.RECORD_BYTES:
+        found.append(
+            Problem([], f"it takes {size:,} bytes, and a record holds {limits.RECORD_BYTES:,}")
+        )
+    return found
+
+
+def _pattern(location: Location, pattern: str) -> Iterator[Problem]:
+    try:
+        patterns.compiled(pattern)
+    except ValueError as error:
+        yield Problem(location, f"{error} (patterns are RE2: no look-around or back-references)")
+
+
+def _intents(catalog: Catalog) -> Iterator[Problem]:
+    for name, intent in catalog.intents.items():
+        here = ["intents", name]
+        for rule in intent.rules:
+            yield from _pattern([*here, "rules"], rule)
+        if not (intent.examples or intent.description or intent.rules):
+            yield Problem(
+                here, "with no examples or description, only its name can match", error=False
+            )
+        servers = [agent for agent in catalog.agents if catalog.serves(agent, name)]
+        if intent.review:
+            continue
+        if not servers:
+            needs = " and ".join(catalog.requires(name))
+            yield Problem(here, f"no agent has {needs}, so its requests go to review", error=False)
+        elif not any(access.cleared(catalog, agent, name) for agent in servers):
+            message = f"its risk is {intent.risk}; set max_risk: {intent.risk} on {servers[0]}"
+            yield Problem(here, message, error=False)
+
+
+def _fields(catalog: Catalog) -> Iterator[Problem]:
+    for name, field in catalog.fields.items():
+        if field.pattern:
+            yield from _pattern(["fields", name, "pattern"], field.pattern)
+        if field.public and field.sensitive:
+            yield Problem(["fields", name], "a field cannot be both public and sensitive")
+
+
+def _agents(catalog: Catalog) -> Iterator[Problem]:
+    for name, agent in catalog.agents.items():
+        here = ["agents", name]
+        targets = [*catalog.agents, *catalog.intents]
+        for target in agent.hands_off_to:
+            if target == name:
+                yield Problem([*here, "hands_off_to"], "an agent cannot hand off to itself")
+            elif target not in targets:
+                message = (
+                    f"{target} is neither an agent nor an intent{_did_you_mean(target, targets)}"
+                )
+                yield Problem([*here, "hands_off_to"], message)
+        for tool in sorted(catalog.tools_for(name, list(agent.capabilities)) - set(catalog.tools)):
+            message = f"the tool {tool} is not declared{_did_you_mean(tool, catalog.tools)}"
+            yield Problem([*here, "tools"], message, error=False)
+        for title, capability in agent.capabilities.items():
+            there = [*here, "capabilities", title]
+            if foreign := set(capability.required_tools) - catalog.tools_for(name, [title]):
+                yield Problem([*there, "required_tools"], f"{min(foreign)} is not among its tools")
+            for key in ("input_schema", "output_schema"):
+                if (schema := getattr(capability, key)) is not None:
+                    yield from _schema([*there, key], schema)
+
+
+def _schema(location: Location, schema: dict[str, Any]) -> Iterator[Problem]:
+    from jsonschema import Draft202012Validator, SchemaError  # slow to import
+
+    try:
+        Draft202012Validator.check_schema(schema)
+    except SchemaError as error:
+        yield Problem(location, f"not a JSON Schema: {error.message}")
+
+
+def _ladder(catalog: Catalog) -> Iterator[Problem]:
+    """No rung may have a side effect or a permission that the one above it lacks."""
+    policy = catalog.policy
+    held = {capability for agent in catalog.agents.values() for capability in agent.capabilities}
+    for capability in dict.fromkeys([*policy.stand_ins, *policy.stand_ins.values()]):
+        if capability not in held:
+            message = f"no agent has {capability}{_did_you_mean(capability, held)}"
+            yield Problem(["policy", "stand_ins"], message)
+    if policy.catch_all and policy.catch_all not in catalog.agents:
+        message = (
+            f"there is no agent {policy.catch_all}{_did_you_mean(policy.catch_all, catalog.agents)}"
+        )
+        yield Problem(["policy", "catch_all"], message)
+        return
+
+    found: dict[str, Problem] = {}
+    for intent in catalog.intents:
+        rungs = [
+            [(agent, wanted) for agent in agents]
+            for wanted, agents in access.ladder(catalog, intent)
+        ]
+        for depth, rung in enumerate(rungs):
+            last = bool(policy.catch_all) and depth == len(rungs) - 1
+            where = ["policy", "catch_all" if last else "stand_ins"]
+            for agent, wanted in rung:
+                powers = access.powers(catalog, agent, wanted)
+                for above, theirs in (place for higher in rungs[: depth + 1] for place in higher):
+                    if more := powers - access.powers(catalog, above, theirs):
+                        peers = (above, theirs) in rung
+                        message = (
+                            f"{agent} cannot take over from {above}: it has {min(more)}, "
+                            "and falling back never raises risk"
+                        )
+                        found[message] = Problem(
+                            ["agents", agent] if peers else where, message, not peers
+                        )
+                if depth and not last and not access.cleared(catalog, agent, intent):
+                    risk = catalog.intents[intent].risk
+                    message = f"it cannot stand in for {intent} unless it has max_risk: {risk}"
+                    found[message + agent] = Problem(["agents", agent], message, error=False)
+    yield from found.values()

@@ -1,0 +1,46 @@
+"""From a catalog's `module:function` to the function."""
+
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from shunter.errors import CatalogError
+from shunter.jobs import describe
+
+
+class Code:
+    def __init__(
+        self, folder: Path | None = None, given: Mapping[str, Callable[..., Any]] | None = None
+    ) -> None:
+        """Modules are looked up in `folder` first. `given` has functions registered in Python."""
+        self.folder = folder
+        self.functions = dict(given or {})
+
+    def load(self, name: str) -> Callable[..., Any]:
+        if name not in self.functions:
+            function = self.find(name)
+            if not callable(function):
+                raise CatalogError(f"{name} is a {type(function).__name__}; expected a function")
+            self.functions[name] = function
+        return self.functions[name]
+
+    def lazy(self, name: str) -> Callable[..., Any]:
+        """The function, or one that raises why it cannot be had when it is called."""
+        try:
+            return self.load(name)
+        except CatalogError:
+            return lambda *args, **kwargs: self.load(name)(*args, **kwargs)
+
+    def find(self, name: str) -> Any:
+        if name.startswith("@"):
+            raise CatalogError(f"{name} was registered in a Python app; give that as module:app")
+        if ":" not in name:
+            raise CatalogError(f"{name} is not of the form module:function")
+        if self.folder is not None and str(self.folder) not in sys.path:
+            sys.path.insert(0, str(self.folder))
+        try:
+            return pkgutil.resolve_name(name)
+        except Exception as error:
+            raise CatalogError(f"{name} cannot be loaded: {describe(error)}") from error

@@ -1,0 +1,106 @@
+"""Reading a catalog from YAML, JSON or TOML."""
+
+import json
+import re
+import tomllib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from shunter.errors import CatalogError, ShunterError
+
+Location = Sequence[str | int]
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ShunterError(f"{path} cannot be read: {error.strerror}") from None
+    except UnicodeDecodeError as error:
+        raise ShunterError(
+            f"{path} is not UTF-8 (see byte {error.start}); save it as UTF-8"
+        ) from None
+
+
+class _Loader(yaml.SafeLoader):
+    """Takes as numbers and booleans only what JSON would, so `yes`, `no` and `007` stay text."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+        seen = set()
+        for key, _ in node.value:
+            if isinstance(key, yaml.ScalarNode):
+                if key.value in seen:
+                    raise yaml.MarkedYAMLError(
+                        problem=_repeated(key.value), problem_mark=key.start_mark
+                    )
+                seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+_Loader.yaml_implicit_resolvers = {}
+for _tag, _pattern in {
+    "null": r"~|null|Null|NULL|",
+    "bool": r"true|True|TRUE|false|False|FALSE",
+    "int": r"-?(0|[1-9][0-9]*)",
+    "float": r"-?(0|[1-9][0-9]*)\.[0-9]+",
+    "merge": r"<<",
+}.items():
+    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+
+
+def _repeated(key: str) -> str:
+    return f"the key {key} is repeated; the second would silently replace the first"
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(_repeated(key))
+        found[key] = value
+    return found
+
+
+_PARSERS: dict[str, Callable[[str], Any]] = {
+    ".yaml": lambda text: yaml.load(text, _Loader),
+    ".yml": lambda text: yaml.load(text, _Loader),
+    ".json": lambda text: json.loads(text, object_pairs_hook=_unique),
+    ".toml": tomllib.loads,
+}
+
+
+def is_catalog_file(name: str) -> bool:
+    return Path(name).suffix.lower() in _PARSERS
+
+
+def parse(path: Path, text: str) -> dict[str, Any]:
+    try:
+        data = _PARSERS[path.suffix.lower()](text)
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise CatalogError(f"{path}{line}: {error.problem}") from None
+    except json.JSONDecodeError as error:
+        raise CatalogError(f"{path}:{error.lineno}: {error.msg}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise CatalogError(f"{path}: {error}") from None
+    except RecursionError:
+        raise CatalogError(f"{path}: it is nested too deeply") from None
+    if not isinstance(data, dict):
+        raise CatalogError(f"{path}: expected sections such as intents and agents")
+    return data
+
+
+def line_of(text: str, location: Location) -> int | None:
+    """The line of a key, found by following its parents down the text, in any of the formats."""
+    position = None
+    for part in location:
+        if isinstance(part, str):
+            key = re.compile(
+                rf"""(?:^|[{{,.\[])[ \t]*["']?({re.escape(part)})["']?[ \t]*[:=.\]]""", re.M
+            )
+            if found := key.search(text, position or 0):
+                position = found.start(1)
+    return None if position is None else text.count("\n", 0, position) + 1

@@ -1,0 +1,1 @@
+"""What kind of failure is this: retry, another agent, or a person?"""

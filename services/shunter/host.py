@@ -1,0 +1,50 @@
+"""What the services in one process share: bus, ledger, catalog, fleet and clock."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from shunter.bus.interface import Bus
+from shunter.catalog.code import Code
+from shunter.contracts.base import Role
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.event import Event
+from shunter.decision import World
+from shunter.fleet import Fleet, Scoreboard
+from shunter.ledger.store import Decided, Ledger
+from shunter.telemetry import Telemetry
+
+
+def wall_clock() -> datetime:
+    return datetime.now(UTC)
+
+
+@dataclass
+class Host:
+    name: str
+    """Of this process, among all that send heartbeats."""
+    bus: Bus
+    ledger: Ledger
+    catalog: Catalog
+    """The one in force."""
+    code: Code
+    telemetry: Telemetry
+    clock: Callable[[], datetime] = wall_clock
+    fleet: Fleet = field(default_factory=Fleet)
+    scoreboard: Scoreboard = field(default_factory=Scoreboard)
+
+    def world(self, role: Role) -> World:
+        return World(role, self.catalog, self.fleet, self.clock())
+
+    async def publish(self, decided: Decided, began: datetime, source: str | None = None) -> None:
+        """Send what was decided, and only then strike it off in the ledger."""
+        await self.bus.publish(decided.messages)
+        now = self.clock()
+        for decision in decided.decisions:
+            for mark in decision.marks:
+                self.scoreboard.add(mark, self.catalog.policy, now)
+            for record in decision.send:
+                if isinstance(record, Event):
+                    self.telemetry.record(record, began, now, source)
+        if decided.receipt:
+            await self.ledger.published(decided.receipt)

@@ -1,0 +1,1 @@
+"""Holds whatever waits, notices what is overdue, and settles each request once."""

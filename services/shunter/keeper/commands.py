@@ -1,0 +1,161 @@
+"""What a person's command does. One that names a wait consumes it, once."""
+
+from dataclasses import replace
+from typing import Any
+
+from shunter import fleet
+from shunter.bus.letters import CRASHED, dead_letter
+from shunter.bus.message import Delivery
+from shunter.contracts import limits
+from shunter.contracts.codec import encode
+from shunter.contracts.command import Command
+from shunter.contracts.packet import Goal, Packet, Ruling, Trace
+from shunter.contracts.request import Request
+from shunter.contracts.result import Wait
+from shunter.contracts.verdict import End, Route
+from shunter.decision import Decision, World
+from shunter.fleet import Mark
+from shunter.keeper.settling import close
+from shunter.ledger import fence
+from shunter.ledger.entry import Branch, Entry
+from shunter.policy import access, facts
+from shunter.policy.access import NotAllowed
+
+_ONLY_FOR = {"answer": "question", "approve": "approval"}
+
+
+def obey(delivery: Delivery, command: Command, entry: Entry | None, world: World) -> Decision:
+    key = (command.tenant, command.request_id)
+    if entry is None or entry.state == "forestalled":
+        detail = f"the tenant {command.tenant} has no request {command.request_id}"
+        if command.command != "cancel":
+            return Decision([dead_letter(delivery, world, "unknown_request", detail, key)])
+        detail += "; should it arrive, it will be cancelled"
+        letter = dead_letter(delivery, world, "cancelled_early", detail, key)
+        return Decision([letter], _forestall(command, world))
+    try:
+        return _obey(command, entry, world)
+    except NotAllowed as refusal:
+        return Decision([dead_letter(delivery, world, refusal.reason, str(refusal), key)])
+
+
+def _forestall(command: Command, world: World) -> Entry:
+    """A cancel can overtake its request, since they travel on different topics."""
+    request = Request(text="(not yet received)", tenant=command.tenant)
+    packet = Packet(
+        request_id=command.request_id,
+        request=request,
+        language="en",
+        trace=Trace(trace_id="", span_id=""),
+        budget=world.budget_for(request),
+    )
+    return Entry("", Branch("done", packet, world.now, None), "forestalled")
+
+
+def _obey(command: Command, entry: Entry, world: World) -> Decision:
+    packet, wait, verb = entry.packet, entry.packet.wait, command.command
+    repeat = Decision([entry.result] if entry.result else [])
+    if entry.state != "open":
+        return repeat
+    if verb == "cancel":
+        end = End(status="cancelled", reason="cancelled", detail=command.text or "")
+        return _end(command, entry, packet, end, world)
+    if verb == "replay":
+        if wait is None or wait.reason != CRASHED:
+            return repeat
+    elif any(ruling.wait.wait_id == command.wait_id for ruling in packet.rulings):
+        return repeat
+    elif wait is None or wait.wait_id != command.wait_id:
+        raise NotAllowed("unknown_wait", f"{command.request_id} has no wait {command.wait_id}")
+    if _ONLY_FOR.get(verb, wait.kind) != wait.kind:
+        raise NotAllowed(
+            "wrong_command", f"{wait.wait_id} is for {wait.kind}, which {verb} does not settle"
+        )
+    if wait.expires_at and wait.expires_at <= world.now:
+        return repeat  # too late, whether or not the sweep has come by
+
+    ruling = Ruling(wait=wait.but(facts={}), command=command, at=world.now, step=len(packet.trail))
+    packet = packet.but(wait=None, rulings=[*packet.rulings, ruling])
+    if command.happened is not None and verb in ("resolve", "reassign"):
+        entry = _rule_on_effects(entry, command.happened)
+    marks = _judgement(command, packet)
+    if verb == "deny":
+        end = End(status="rejected", reason="denied", detail=command.text or "")
+        return replace(_end(command, entry, packet, end, world), marks=marks)
+    if verb == "resolve":
+        end = End(status="completed", reason="resolved", detail=command.text or "")
+        return _end(command, entry, packet, end, world)
+
+    if verb == "answer":
+        packet = _take_reply(packet, wait, command.text or "", world)
+    if verb in ("reassign", "replay"):
+        packet = _start_afresh(packet, command, world)
+    else:
+        packet = _stop_the_clock(packet, entry, world)
+    if len(encode(packet)) > limits.RECORD_BYTES - 64 * limits.KIB:
+        raise NotAllowed("too_large", "the request has grown too large to resume; resolve it")
+    packet = fence.next_version(entry, packet)
+    event = world.event(packet, "commanded", **_about(command))
+    entry, verdict = fence.pass_on(entry, packet, Route(why="resume"), event.id, world)
+    return Decision([event, verdict], entry, marks)
+
+
+def _end(command: Command, entry: Entry, packet: Packet, end: End, world: World) -> Decision:
+    event = world.event(fence.next_version(entry, packet), "commanded", **_about(command))
+    closed = close(entry, packet, end, event.id, world)
+    return replace(closed, send=[event, *closed.send])
+
+
+def _about(command: Command) -> dict[str, Any]:
+    parts = [
+        command.command,
+        command.agent and f"to {command.agent}",
+        command.by and f"by {command.by}",
+    ]
+    data = command.model_dump(include={"command", "wait_id", "by", "text", "agent", "happened"})
+    return {"summary": " ".join(filter(None, parts))} | data
+
+
+def _take_reply(packet: Packet, wait: Wait, reply: str, world: World) -> Packet:
+    found = facts.in_text(reply, world.catalog)
+    field = world.catalog.known_fields.get(wait.field or "")
+    if wait.field and field and not field.pattern:
+        found[wait.field] = reply.strip()
+    return facts.learn(packet, found, "reply", world.catalog, world.now)
+
+
+def _stop_the_clock(packet: Packet, entry: Entry, world: World) -> Packet:
+    """Waiting for a person uses none of the time budget, though the caller's deadline stands."""
+    deadline = packet.budget.deadline + (world.now - entry.branch.since)
+    deadline = min(deadline, packet.request.deadline or deadline)
+    return packet.but(budget=packet.budget.but(deadline=deadline))
+
+
+def _start_afresh(packet: Packet, command: Command, world: World) -> Packet:
+    """A person's choice needs no edge, may raise risk, and comes with a new budget."""
+    goal = packet.goal.but(layer="person", since=len(packet.trail), held_since=None)
+    if command.command == "reassign" and command.agent:
+        if command.agent not in world.catalog.agents:
+            raise NotAllowed("unknown_agent", f"the catalog has no agent {command.agent}")
+        intent = access.intent_for(world.catalog, command.agent, goal.intent, command.intent)
+        goal = Goal(
+            intent=intent,
+            layer="person",
+            agent=command.agent,
+            reason=command.text or "",
+            since=goal.since,
+        )
+    return packet.but(goal=goal, budget=world.budget_for(packet.request))
+
+
+def _rule_on_effects(entry: Entry, happened: bool) -> Entry:
+    for claim in entry.claims_in("started", "unknown", "repeatable"):
+        entry = entry.with_claim(claim.but(state="done") if happened else claim.voided())
+    return entry
+
+
+def _judgement(command: Command, packet: Packet) -> list[Mark]:
+    """Overruling an agent that the validator had passed counts against it."""
+    if command.command not in ("deny", "reassign") or not packet.leg or packet.step.failure:
+        return []
+    return [Mark(fleet.of_agent(packet.step.agent, packet.step.capabilities), good=False)]

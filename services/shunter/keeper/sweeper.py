@@ -1,0 +1,73 @@
+"""The sweep: it publishes what dead processes left unsent, and moves whatever is overdue."""
+
+import asyncio
+import logging
+from datetime import datetime, timedelta
+from functools import partial
+
+from shunter.bus.letters import CRASHED
+from shunter.bus.loop import BATCH
+from shunter.contracts.result import Wait
+from shunter.decision import Decision, World
+from shunter.host import Host
+from shunter.keeper.overdue import sweep
+from shunter.keeper.settling import hold
+from shunter.ledger.entry import BranchState, Entry
+
+log = logging.getLogger(__name__)
+
+SWEEP_SECONDS = 0.2
+# Being overdue in these states is held against a worker, so the keeper must be sure of it.
+_ACCUSING: tuple[BranchState, ...] = ("queued", "running", "looking")
+
+
+class Sweeper:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._world = partial(host.world, "keeper")
+        self._last_swept = self._in_touch_since = host.clock()
+
+    async def run(self) -> None:
+        while True:
+            if not await self._sweep():
+                await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _sweep(self) -> bool:
+        """Returns whether there may be more to do at once."""
+        host, began = self._host, self._host.clock()
+        if unsent := await host.ledger.unpublished(self._world()):
+            await host.publish(unsent, began)
+        now = host.clock()
+        keys = await host.ledger.overdue(now, () if self._in_touch(now) else _ACCUSING, BATCH)
+        if keys:
+            decided = await host.ledger.change([(key, _safely) for key in keys], self._world)
+            await host.publish(decided, now)
+        return unsent is not None or len(keys) == BATCH
+
+    def _in_touch(self, now: datetime) -> bool:
+        """Whether this process has had the ledger and the bus for long enough to blame others.
+
+        After an outage every lease has lapsed and every heartbeat is old, through no worker's
+        fault. They get the time to be heard from again.
+        """
+        half_lease = timedelta(seconds=self._host.catalog.policy.lease / 2)
+        echo = self._host.fleet.beats.get(self._host.name)
+        gap = max(half_lease, timedelta(seconds=5 * SWEEP_SECONDS))
+        if now - self._last_swept > gap or echo is None or now - echo.at > gap:
+            self._in_touch_since = now
+        self._last_swept = now
+        return now - self._in_touch_since >= half_lease
+
+
+def _safely(entry: Entry | None, world: World) -> Decision:
+    """One request that cannot be swept must not stop the sweep of all the others."""
+    try:
+        return sweep(entry, world)
+    except Exception as error:
+        if entry is None:
+            raise
+        detail = f"the keeper raised {type(error).__name__}"
+        log.error("%s while sweeping request %s", detail, entry.packet.request_id)
+        return hold(
+            entry, entry.packet, Wait(kind="review", reason=CRASHED, detail=detail), None, world
+        )

@@ -1,0 +1,1 @@
+"""The ledger decides what must be decided once. `fence` explains how."""

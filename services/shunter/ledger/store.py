@@ -1,0 +1,166 @@
+"""The ledger's operations. Each is one transaction, however many requests it touches."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from sqlalchemy import Connection, delete, select, update
+
+from shunter.bus.message import Message, messages_of, pack, unpack
+from shunter.contracts.codec import decode, digest
+from shunter.contracts.result import Result
+from shunter.decision import Decision, World
+from shunter.ledger.database import Database
+from shunter.ledger.entry import BranchState, Claim, Entry, Key
+from shunter.ledger.rows import Rows
+from shunter.ledger.tables import branches, outbox, requests
+
+T = TypeVar("T")
+
+Edit = tuple[Key, Callable[[Entry | None, World], Decision]]
+"""A request, and the decision to make about it while it is locked. It may be made twice."""
+
+# How long the winner of an advance has to publish, before the sweep does it too.
+UNSENT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Decided:
+    """A batch of decisions, made and stored but not yet published."""
+
+    decisions: Sequence[Decision]
+    messages: Sequence[Message]
+    receipt: str | None = None
+    """For `Ledger.published`, once the broker has the messages."""
+
+    @classmethod
+    def of(cls, decisions: Sequence[Decision]) -> "Decided":
+        return cls(decisions, [message for d in decisions for message in messages_of(d.send)])
+
+
+class Ledger:
+    def __init__(self, database: Database, prefix: str, *, embedded: bool) -> None:
+        """A keeper sweeps only its own deployment's requests, since it has only that one's bus."""
+        self._database = database
+        self._on_either_bus = (prefix, f"embedded:{prefix}")
+        self._prefix = self._on_either_bus[embedded]
+        self._rows = Rows(database, self._prefix)
+
+    async def change(self, edits: Sequence[Edit], world: Callable[[], World]) -> Decided:
+        """Lock the requests, decide in order, and store the changes with what they publish."""
+
+        def work(connection: Connection) -> Decided:
+            before = self._rows.load(connection, {key for key, _ in edits}, lock=True)
+            now = world()  # only now, since the wait for the ledger may have been long
+            after: dict[Key, Entry] = {}
+            decisions: list[Decision] = []
+            messages: list[Message] = []
+            stored: list[Message] = []
+            for key, decide in edits:
+                decision = decide(after.get(key) or before.get(key), now)
+                decisions.append(decision)
+                messages += (encoded := messages_of(decision.send))
+                if decision.entry is not None:
+                    after[key] = decision.entry
+                    stored += encoded
+            self._rows.save(connection, before, after)
+            if not stored:
+                return Decided(decisions, messages)
+            receipt = digest(
+                self._prefix, now.now, [(k, e.packet.version) for k, e in after.items()]
+            )
+            due = now.after(UNSENT_SECONDS).timestamp()
+            row = {"id": receipt, "prefix": self._prefix, "messages": pack(stored), "due": due}
+            connection.execute(outbox.insert(), row)
+            return Decided(decisions, messages, receipt)
+
+        return await self._database.write(work) if edits else Decided([], [])
+
+    async def published(self, receipt: str) -> None:
+        await self._database.write(
+            lambda c: c.execute(delete(outbox).where(outbox.c.id == receipt))
+        )
+
+    async def unpublished(self, world: World) -> Decided | None:
+        """The oldest batch that its winner did not publish in time. Other sweeps then leave it."""
+        overdue = (outbox.c.prefix == self._prefix) & (outbox.c.due <= world.now.timestamp())
+        oldest = select(outbox.c.id).where(overdue).order_by(outbox.c.due).limit(1)
+        receipt = await self._database.read(lambda connection: connection.scalar(oldest))
+        if receipt is None:
+            return None
+        take = (
+            update(outbox)
+            .where(overdue, outbox.c.id == receipt)
+            .values(due=world.after(UNSENT_SECONDS).timestamp())
+            .returning(outbox.c.messages)
+        )
+        packed = await self._database.write(lambda connection: connection.scalar(take))
+        return None if packed is None else Decided([], unpack(packed), receipt)
+
+    async def claim(
+        self,
+        key: Key,
+        decide: Callable[[Entry, tuple[str, Claim] | None], tuple[Entry, T]],
+        once: str | None = None,
+    ) -> T:
+        """Change a request's claims. `decide` also sees the other request that holds `once`."""
+
+        def work(connection: Connection) -> T:
+            before = self._rows.load(connection, [key], lock=True)
+            rival = self._rows.rival(connection, key, once) if once else None
+            entry, answer = decide(before[key], rival)
+            self._rows.save(connection, before, {key: entry})
+            return answer
+
+        return await self._database.write(work)
+
+    async def renew(
+        self, steps: Collection[tuple[Key, int]], until: Callable[[], datetime]
+    ) -> set[tuple[Key, int]]:
+        """Extend the leases of steps, each a request and a version, and return those still held."""
+        ours = {(self._rows.key(*key), version): (key, version) for key, version in steps}
+
+        def work(connection: Connection) -> set[tuple[Key, int]]:
+            running = connection.execute(
+                select(requests.c.key, branches.c.version)
+                .join(branches, requests.c.key == branches.c.request)
+                .where(requests.c.key.in_([key for key, _ in ours]), branches.c.state == "running")
+                .order_by(requests.c.key)
+                .with_for_update()
+            )
+            held = [(key, version) for key, version in running if (key, version) in ours]
+            renewed = update(branches).where(branches.c.request.in_([key for key, _ in held]))
+            connection.execute(renewed.values(due=until().timestamp()))
+            return {ours[step] for step in held}
+
+        return await self._database.write(work)
+
+    async def read(self, keys: Collection[Key]) -> dict[Key, Entry]:
+        if not keys:
+            return {}
+        return await self._database.read(lambda c: self._rows.load(c, keys, lock=False))
+
+    async def overdue(self, now: datetime, but: Collection[BranchState], limit: int) -> list[Key]:
+        query = (
+            select(requests.c.tenant, requests.c.request_id)
+            .join(branches, branches.c.request == requests.c.key)
+            .where(branches.c.due <= now.timestamp(), branches.c.prefix == self._prefix)
+            .where(branches.c.state.not_in(but))
+            .order_by(branches.c.due, requests.c.key)
+            .limit(limit)
+        )
+        return await self._database.read(lambda c: [(t, r) for t, r in c.execute(query)])
+
+    async def waiting(self, tenant: str | None = None) -> list[Result]:
+        """The latest result of each request that waits for a person, the oldest first."""
+        query = (
+            select(requests.c.result)
+            .join(branches, branches.c.request == requests.c.key)
+            .where(branches.c.due.is_not(None), branches.c.prefix.in_(self._on_either_bus))
+            .where(branches.c.state == "waiting")
+            .order_by(branches.c.since, requests.c.key)
+        )
+        if tenant is not None:
+            query = query.where(requests.c.tenant == tenant)
+        return await self._database.read(lambda c: [decode(Result, r) for r in c.scalars(query)])

@@ -1,0 +1,96 @@
+"""The ledger's tables. A test fails when these and the migrations disagree.
+
+Times are seconds since the epoch. Records are stored as the bytes that a topic would hold. `prefix`
+is the topic prefix, which keeps deployments that share a database apart.
+"""
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
+
+metadata = MetaData()
+
+requests = Table(
+    "shunter_requests",
+    metadata,
+    Column("key", Text, primary_key=True),  # a hash of the prefix and the next two
+    Column("tenant", Text, nullable=False),
+    Column("request_id", Text, nullable=False),
+    Column("fingerprint", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("claims", Integer, nullable=False),  # how many, which saves most requests a query
+    Column("result", LargeBinary),
+    Column("changed_at", Double, nullable=False),
+)
+
+branches = Table(
+    "shunter_branches",
+    metadata,
+    Column("request", Text, primary_key=True),
+    Column("branch", Text, primary_key=True),
+    Column("prefix", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("record", LargeBinary, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("due", Double),
+    Index("shunter_branches_due", "due"),
+)
+
+claims = Table(
+    "shunter_claims",
+    metadata,
+    Column("request", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("position", Integer, nullable=False),
+    Column("once", Text),
+    Column("claim", LargeBinary, nullable=False),
+    Index("shunter_claims_once", "once", unique=True),
+)
+
+# What advances are to publish. It has its own table because the next advance may come before the
+# broker has acknowledged all of the last one's records.
+outbox = Table(
+    "shunter_outbox",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("prefix", Text, nullable=False),
+    Column("messages", LargeBinary, nullable=False),
+    Column("due", Double, nullable=False),
+)
+
+# The embedded bus: its records, the offset that the next one gets, and each group's position.
+log = Table(
+    "shunter_log",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    Column("at", BigInteger, nullable=False),  # milliseconds
+    Column("key", Text),
+    Column("value", LargeBinary),
+    Column("traceparent", Text),
+)
+
+heads = Table(
+    "shunter_heads",
+    metadata,
+    Column("topic", Text, primary_key=True),
+    Column("next", BigInteger, nullable=False),
+)
+
+cursors = Table(
+    "shunter_cursors",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("next", BigInteger, nullable=False),
+    Column("strikes", Integer, nullable=False),
+)

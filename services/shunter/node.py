@@ -1,0 +1,247 @@
+"""One process: its services wired to their topics, from start-up to a drained stop."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine
+from typing import Any
+
+from shunter.bus.interface import Bus
+from shunter.bus.interface import Reader as Tail
+from shunter.bus.loop import BATCH, POLL_SECONDS, Loop, Service
+from shunter.bus.message import Delivery, Message
+from shunter.catalog import check
+from shunter.contracts import topics
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.codec import Unreadable, decode
+from shunter.contracts.heartbeat import Heartbeat
+from shunter.errors import ShunterError
+from shunter.fallback.service import Fallback
+from shunter.host import Host
+from shunter.keeper.service import Commands, Outcomes, ReviewHook
+from shunter.keeper.sweeper import Sweeper
+from shunter.roles import Roles
+from shunter.router.reading import Reader
+from shunter.router.service import Intake, Rerouting
+from shunter.validator.service import Validation
+from shunter.worker.crew import Crew
+from shunter.worker.service import Worker
+
+log = logging.getLogger(__name__)
+
+Fit = Callable[[Catalog], tuple[Reader, str]]
+
+
+async def publish_catalog(bus: Bus, catalog: Catalog) -> None:
+    """Put a catalog in force. Its agents' topics come first, or a router would wait for them."""
+    await bus.ensure(topics.needed_by(catalog))
+    await bus.publish([Message.of(catalog)])
+
+
+class Node:
+    def __init__(self, host: Host, roles: Roles, fit: Fit, *, alone: bool) -> None:
+        """A node that is `alone` has no replicas to agree with, so its own catalog is in force."""
+        self.host = host
+        self._roles = roles
+        self._alone = alone
+        self._fit = fit
+        self._crew = Crew(host)
+        self._loops: dict[str, Loop[Any]] = {}
+        self._workers: dict[str, Worker] = {}
+        self._retired: list[Worker] = []
+        self._chores: list[asyncio.Task[None]] = []
+        self._tails: list[Tail] = []
+        self._encoder: tuple[str, str] | None = None
+        self._reader: Reader
+        self._switching = asyncio.Lock()
+        self._serving = False
+        self.broken: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
+        """Set if a part of the node has died, which only a restart mends."""
+
+    async def start(self) -> None:
+        host, services = self.host, self._roles.services
+        await host.bus.ensure(topics.needed_by(host.catalog))
+        catalogs = await self._open(topics.CATALOG.name)
+        catalog = await self._catalog_in_force(catalogs)
+        await self._prepare(catalog)
+        heartbeats = await self._open(topics.WORKERS.name)
+        self._hear([delivery async for delivery in heartbeats.backlog()])
+        self._check_encoder()
+
+        wanted: list[Service[Any]] = []
+        if "keeper" in services:
+            wanted += [Outcomes(host), Commands(host)]
+            self._chore(Sweeper(host).run())
+        if "fallback" in services:
+            wanted.append(Fallback(host))
+        if "validator" in services:
+            wanted.append(Validation(host))
+        if "worker" in services:
+            self._chore(self._crew.hand_in())
+            self._chore(self._crew.renew())
+        self._serving = True
+        await asyncio.gather(self._follow_catalog(), *map(self._serve, wanted))
+        # The router comes last, so that its first decision already knows of this node's workers.
+        await self._beat()
+        self._hear(await heartbeats.poll(BATCH, POLL_SECONDS))
+        if "router" in services:
+            reader = lambda: self._reader  # noqa: E731
+            await asyncio.gather(
+                self._serve(Intake(host, reader)), self._serve(Rerouting(host, reader))
+            )
+        self._chore(self._keep_beating())
+        self._chore(self._keep_hearing(heartbeats))
+        self._chore(self._keep_switching(catalogs))
+
+    async def drain(self) -> None:
+        """Take nothing new, let running agents finish, and hand their reports in."""
+        async with self._switching:
+            self._serving = False
+            await self._stop_loops(
+                [topics.REQUESTS.name, *(w.topic for w in self._workers.values())]
+            )
+            self._retired += self._workers.values()
+            self._workers.clear()
+        await self._beat()
+        while working := {task for worker in self._retired for task in worker.working}:
+            await asyncio.wait(working)
+        await self._crew.drain()
+        # In the order that packets flow, so that what these agents reported is settled here too.
+        for topic in (topics.REPORTS, topics.FAILURES, topics.ROUTING, topics.OUTCOMES):
+            if topic.name in self._loops:
+                await self._loops.pop(topic.name).stop(linger=bool(self._retired))
+        await self._stop_loops(list(self._loops))
+
+    async def close(self) -> None:
+        """Stop at once. Whatever was in hand is delivered again, or found by the sweep."""
+        tasks = [*self._chores, *self._crew.tasks, *(loop.task for loop in self._loops.values())]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+        await asyncio.gather(self._stop_loops(list(self._loops)), *(t.close() for t in self._tails))
+
+    async def _catalog_in_force(self, catalogs: Tail) -> Catalog:
+        own = self.host.catalog
+        published = _last_good([delivery async for delivery in catalogs.backlog()])
+        if published is None or (self._alone and published.version != own.version):
+            await publish_catalog(self.host.bus, own)
+        elif published.version != own.version:
+            log.warning(
+                "The catalog in force (%s) is not this one (%s). "
+                "To replace it: shunter catalog apply CATALOG",
+                published.version,
+                own.version,
+            )
+            return published
+        return own
+
+    async def _prepare(self, catalog: Catalog) -> None:
+        """Fit first, so that the old catalog serves until the new one can."""
+        if "router" in self._roles.services:
+            self._reader, weights = await asyncio.to_thread(self._fit, catalog)
+            self._encoder = (catalog.policy.encoder, weights)
+        self.host.catalog = catalog
+
+    def _check_encoder(self) -> None:
+        for beat in self.host.fleet.alive(self.host.catalog.policy, self.host.clock()):
+            ours, theirs = self._encoder, beat.encoder
+            if not self._alone and ours and theirs and ours[0] == theirs[0] and ours != theirs:
+                raise ShunterError(
+                    f"The router {beat.process} has other weights for {ours[0]} ({theirs[1]}, and "
+                    f"{ours[1]} here). Replicas must agree: give all of them one copy of the model."
+                )
+
+    async def _follow_catalog(self) -> None:
+        """Run the consumers that the catalog in force calls for, and no others."""
+        host = self.host
+        agents = self._roles.agents(host.catalog)
+        gone = [self._workers.pop(name) for name in list(self._workers) if name not in agents]
+        self._retired = [worker for worker in self._retired if worker.working] + gone
+        await self._stop_loops([worker.topic for worker in gone])
+        new = {name: Worker(host, name, self._crew) for name in agents if name not in self._workers}
+        wanted: list[Service[Any]] = [*new.values()]
+        hooked = "keeper" in self._roles.services and host.catalog.policy.on_review
+        if hooked and topics.RESULTS.name not in self._loops:
+            wanted.append(ReviewHook(host))
+        await asyncio.gather(*map(self._serve, wanted))
+        self._workers |= new
+
+    async def _keep_switching(self, catalogs: Tail) -> None:
+        while True:
+            catalog = _last_good(await catalogs.poll(BATCH, 60))
+            if catalog is None or catalog.version == self.host.catalog.version:
+                continue
+            async with self._switching:
+                if not self._serving:
+                    return
+                try:
+                    await self._prepare(catalog)
+                except ShunterError as error:
+                    log.error("The catalog %s cannot be used here: %s", catalog.version, error)
+                    continue
+                await self._follow_catalog()
+                log.info("The catalog %s is in force", catalog.version)
+
+    async def _keep_beating(self) -> None:
+        while True:
+            await asyncio.sleep(min(1, self.host.catalog.policy.lease / 8))
+            await self._beat()
+
+    async def _beat(self) -> None:
+        host, now = self.host, self.host.clock()
+        beat = Heartbeat(
+            process=host.name,
+            at=now,
+            roles=list(self._roles.services) if self._serving else [],
+            encoder=self._encoder if self._serving else None,
+            agents={name: worker.load() for name, worker in self._workers.items()},
+            tallies=host.scoreboard.tallies(host.catalog.policy, now),
+        )
+        await host.bus.publish([Message.of(beat)])
+
+    async def _keep_hearing(self, heartbeats: Tail) -> None:
+        while True:
+            self._hear(await heartbeats.poll(BATCH, 60))
+
+    def _hear(self, deliveries: list[Delivery]) -> None:
+        for delivery in {delivery.key: delivery for delivery in deliveries}.values():
+            try:
+                beat = decode(Heartbeat, delivery.value)
+            except Unreadable as error:
+                log.warning("Passing over the heartbeat at %s: %s", delivery.origin, error)
+            else:
+                self.host.fleet.hear(beat, self.host.catalog.policy, self.host.clock())
+
+    async def _open(self, topic: str) -> Tail:
+        self._tails.append(await self.host.bus.read(topic, from_start=True))
+        return self._tails[-1]
+
+    async def _serve(self, service: Service[Any]) -> None:
+        loop = Loop(service, await self.host.bus.subscribe(service.topic, service.group))
+        self._loops[service.topic] = loop
+        loop.task.add_done_callback(self._notice)
+
+    async def _stop_loops(self, names: list[str]) -> None:
+        await asyncio.gather(
+            *(self._loops.pop(name).stop() for name in names if name in self._loops)
+        )
+
+    def _chore(self, work: Coroutine[Any, Any, None]) -> None:
+        self._chores.append(asyncio.create_task(work))
+        self._chores[-1].add_done_callback(self._notice)
+
+    def _notice(self, task: asyncio.Task[None]) -> None:
+        if not task.cancelled() and (error := task.exception()) and not self.broken.done():
+            self.broken.set_result(error)
+
+
+def _last_good(deliveries: list[Delivery]) -> Catalog | None:
+    for delivery in reversed(deliveries):
+        try:
+            catalog = decode(Catalog, delivery.value)
+            if errors := [problem for problem in check.problems(catalog) if problem.error]:
+                raise Unreadable("invalid", errors[0].message)
+        except Unreadable as error:
+            log.error("Refusing the catalog at %s: %s", delivery.origin, error)
+        else:
+            return catalog
+    return None

@@ -1,0 +1,48 @@
+"""Which services a process runs."""
+
+from dataclasses import dataclass
+from typing import get_args
+
+from shunter.contracts.base import Role
+from shunter.contracts.catalog import Catalog
+from shunter.errors import ShunterError
+
+ROLES: tuple[Role, ...] = get_args(Role)
+
+
+@dataclass(frozen=True)
+class Roles:
+    services: tuple[Role, ...] = ROLES
+    only_agents: frozenset[str] | None = None
+    """None is every agent that has code to run."""
+
+    @classmethod
+    def parse(cls, text: str | None, catalog: Catalog) -> "Roles":
+        """From a list such as `router,worker:shipping`."""
+        if text is None:
+            return cls()
+        names = [name.strip() for name in text.split(",")]
+        agents = {name.removeprefix("worker:") for name in names if name.startswith("worker:")}
+        for name in names:
+            if name not in ROLES and not name.startswith("worker:"):
+                raise ShunterError(
+                    f"There is no role {name!r}. The roles are {', '.join(ROLES)} and worker:AGENT."
+                )
+        runnable = cls().agents(catalog)
+        if unknown := agents - set(runnable):
+            raise ShunterError(
+                f"The catalog has no agent {min(unknown)!r} with code to run. "
+                f"It has: {', '.join(runnable) or 'none'}."
+            )
+        services = tuple(role for role in ROLES if role in names or (role == "worker" and agents))
+        return cls(services, None if "worker" in names else frozenset(agents))
+
+    def agents(self, catalog: Catalog) -> list[str]:
+        return [
+            name
+            for name, agent in catalog.agents.items()
+            if "worker" in self.services
+            and agent.run
+            and not agent.review
+            and (self.only_agents is None or name in self.only_agents)
+        ]

@@ -1,0 +1,146 @@
+"""The router's advances: admitting a request once, and dispatching a packet."""
+
+from dataclasses import dataclass
+
+from shunter.bus.letters import dead_letter
+from shunter.bus.message import Delivery
+from shunter.contracts.base import Record
+from shunter.contracts.event import Event
+from shunter.contracts.packet import Budget, Goal, Packet, Step, Trace
+from shunter.contracts.request import Request
+from shunter.contracts.verdict import End, Hold, Route, Verdict
+from shunter.decision import NOTHING, Decision, World
+from shunter.ledger import fence
+from shunter.ledger.entry import Branch, Entry, Key
+from shunter.policy import wording
+from shunter.router.routing import Routing, explain, route
+
+
+@dataclass(frozen=True)
+class Arrival:
+    """A request as it came in."""
+
+    delivery: Delivery
+    request: Request
+    request_id: str
+    fingerprint: str
+    trace: Trace
+    upstream_span: str | None
+
+    @property
+    def key(self) -> Key:
+        return self.request.tenant, self.request_id
+
+
+def admit(
+    arrival: Arrival, goal: Goal, parent: Packet | None, entry: Entry | None, world: World
+) -> Decision:
+    if entry is not None and entry.state != "forestalled":
+        return _again(arrival, entry, world)
+    packet = first_packet(arrival.request, arrival.request_id, arrival.trace, parent, world).but(
+        goal=goal
+    )
+    cancelled = End(status="cancelled", reason="cancelled")
+    routing = route(packet, "first", world) if entry is None else Routing(packet, cancelled)
+    entry, received = _open(arrival, packet, world)
+    return _dispatch(entry, routing, None, world, received)
+
+
+def turn_away(
+    arrival: Arrival, cause: str, detail: str, next: End | Hold, entry: Entry | None, world: World
+) -> Decision:
+    """Dead-letter a request. If its id is new it is taken, so that the caller gets one result."""
+    letter = dead_letter(arrival.delivery, world, cause, detail, arrival.key)
+    if entry is not None and entry.state != "forestalled":
+        same = entry.fingerprint == arrival.fingerprint
+        return _again(arrival, entry, world) if same else Decision([letter])
+    packet = first_packet(arrival.request, arrival.request_id, arrival.trace, None, world)
+    entry, received = _open(arrival, packet, world)
+    return _dispatch(entry, Routing(packet, next), None, world, letter, received)
+
+
+def reroute(verdict: Verdict, goal: Goal | None, entry: Entry | None, world: World) -> Decision:
+    """`goal` is the new reading, for a packet whose intent was open."""
+    packet = fence.accept(entry, verdict, world)
+    if entry is None or packet is None or not isinstance(verdict.next, Route):
+        return NOTHING
+    routing = route(packet.but(goal=goal) if goal else packet, verdict.next.why, world)
+    return _dispatch(entry, routing, verdict.cause, world)
+
+
+def first_packet(
+    request: Request, request_id: str, trace: Trace, parent: Packet | None, world: World
+) -> Packet:
+    packet = Packet(
+        request_id=request_id,
+        request=request,
+        language=wording.language_of(request),
+        trace=trace,
+        constraints=request.constraints,
+        permissions=request.permissions,
+        budget=world.budget_for(request),
+    )
+    return _inherit(packet, parent) if parent else packet
+
+
+def _inherit(packet: Packet, parent: Packet) -> Packet:
+    """Coming in by the front door counts as a handoff, and gains nothing that the parent lacked."""
+    own, left = packet.budget, parent.budget.but(handoffs=parent.budget.handoffs - 1)
+    least = {name: min(getattr(own, name), getattr(left, name)) for name in Budget.model_fields}
+    return packet.but(
+        budget=Budget(**least),
+        ancestors=parent.ancestors + parent.path,
+        permissions=[p for p in packet.permissions if p in parent.permissions],
+        constraints=packet.constraints | parent.constraints,
+    )
+
+
+def _again(arrival: Arrival, entry: Entry, world: World) -> Decision:
+    if entry.fingerprint != arrival.fingerprint:
+        detail = f"the id {arrival.request_id} was already used for a request with other content"
+        return Decision([dead_letter(arrival.delivery, world, "conflict", detail, arrival.key)])
+    return Decision([entry.result] if entry.result else [])
+
+
+def _open(arrival: Arrival, packet: Packet, world: World) -> tuple[Entry, Event]:
+    request = packet.request
+    received = world.event(
+        packet,
+        "received",
+        f"a request in {packet.language}" + (f", from {request.parent}" if request.parent else ""),
+        span_id=packet.trace.span_id,
+        parent_span_id=arrival.upstream_span,
+        text=request.text,
+        language=packet.language,
+        session_id=request.session_id,
+        parent=request.parent,
+    )
+    return Entry(arrival.fingerprint, Branch("moving", packet, world.now, None)), received
+
+
+def _dispatch(
+    entry: Entry, routing: Routing, cause: str | None, world: World, *before: Record
+) -> Decision:
+    packet = fence.next_version(entry, routing.packet)
+    summary, data = explain(routing, world)
+    event = world.event(packet, "routed", summary, cause=cause, **data)
+    match routing.next:
+        case Step() as step:
+            chosen = routing.choice.chosen
+            world.fleet.sent(step.agent, chosen.probes if chosen else (), world.now)
+            # With somebody standing by, the keeper looks early at whether the workers are there.
+            seconds = (
+                min(world.policy.lease / 3, world.policy.pickup)
+                if step.standby
+                else world.policy.pickup
+            )
+            due = min(world.after(seconds), packet.budget.deadline)
+            return Decision(
+                [*before, event, packet], fence.advance(entry, "queued", packet, world, due)
+            )
+        case Route(why=why, delay=delay):
+            asleep = fence.sleep(entry, packet, Route(why=why), event.id, world, delay)
+            return Decision([*before, event], asleep)
+        case next:
+            entry, verdict = fence.pass_on(entry, packet, next, event.id, world)
+            return Decision([*before, event, verdict], entry)

@@ -1,0 +1,62 @@
+"""Which of the eligible agents is best now. The intent's score plays no part, nor this in it."""
+
+import math
+
+from shunter import fleet
+from shunter.contracts.codec import fraction
+from shunter.contracts.packet import Packet
+from shunter.decision import World
+from shunter.router.eligibility import Candidate, is_last
+
+# An agent's declared quality counts as this many runs.
+_PRIOR_RUNS = 20
+# An agent that takes this long loses half of the latency weight.
+_SLOW_SECONDS = 10
+
+
+def rank(candidates: list[Candidate], packet: Packet, intent: str, world: World) -> list[Candidate]:
+    """Score the candidates, and return them best first."""
+    catalog, weights = world.catalog, world.policy.weights
+    prefers = catalog.intents[intent].prefers
+    dearest = max((catalog.agents[c.agent].cost for c in candidates), default=0)
+
+    def order(candidate: Candidate) -> tuple[object, ...]:
+        name, agent = candidate.agent, catalog.agents[candidate.agent]
+        tally = world.fleet.tally(fleet.of_agent(name, candidate.capabilities))
+        seconds = tally.seconds / (tally.good or 1)
+        load = world.fleet.load(name, agent.concurrency, world.policy, world.now)
+        # Scores are coarse, so that noise does not choose between equals.
+        scores = {
+            "success": (tally.good + agent.quality * _PRIOR_RUNS)
+            / (tally.good + tally.bad + _PRIOR_RUNS),
+            "optional": sum(wanted in agent.capabilities for wanted in prefers)
+            / (len(prefers) or 1),
+            "load": math.floor(load * 10) / 10,
+            "latency": seconds / (seconds + _SLOW_SECONDS),
+            "cost": agent.cost / (dearest or 1),
+        }
+        scores = {part: round(score, 2) for part, score in scores.items()}
+        total = (
+            weights.success * scores["success"]
+            + weights.optional * scores["optional"]
+            - weights.load * scores["load"]
+            - weights.latency * scores["latency"]
+            - weights.cost * scores["cost"]
+        )
+        candidate.scores = {"total": round(total, 2)} | scores
+        # An agent with a share comes first for that share of requests, and last for the rest.
+        turn = 0 if agent.share is None else -1 if fraction(packet.key, name) < agent.share else 1
+        return (
+            not is_last(candidate, packet),
+            candidate.depth,
+            name != packet.goal.agent,
+            agent.review,
+            turn,
+            -candidate.scores["total"],
+            agent.cost,
+            round(tally.handoffs / (tally.good or 1), 1),
+            -scores["success"],
+            name,
+        )
+
+    return sorted(candidates, key=order)

@@ -1,0 +1,244 @@
+"""The router's decision about a packet whose request has been read."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from shunter.contracts.packet import Goal, Packet, Step, Why
+from shunter.contracts.report import Handoff
+from shunter.contracts.result import Wait
+from shunter.contracts.verdict import OUT_OF_TIME, End, Hold, Route, review
+from shunter.decision import World
+from shunter.policy import access, facts, wording
+from shunter.router.choosing import Choice, choose
+from shunter.router.eligibility import Candidate, is_last
+
+_OPTIONS = 3
+_STANDBY = 5
+_UNABLE_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Routing:
+    packet: Packet
+    next: Step | Hold | End | Route
+    choice: Choice = field(default_factory=lambda: Choice(None, []))
+
+
+def route(packet: Packet, why: Why, world: World) -> Routing:
+    catalog = world.catalog
+    if world.now >= packet.budget.deadline:
+        return Routing(packet, OUT_OF_TIME)
+    if why == "handoff":
+        try:
+            packet = _hand_off(packet, world)
+        except access.NotAllowed as refusal:
+            return Routing(packet, review(refusal.reason, str(refusal)))
+    packet = facts.gather(packet, catalog, world.now)
+    goal = packet.goal
+
+    if packet.budget.handoffs < 0:
+        way = " → ".join([*packet.ancestors, *packet.path, goal.agent or goal.intent or "?"])
+        return Routing(packet, review("max_handoffs", f"too many handoffs: {way}"))
+    if goal.intent is None:
+        return Routing(packet, _ask_intent(packet, world))
+    if goal.intent not in catalog.intents:
+        detail = f"the catalog has no intent {goal.intent}"
+        if goal.layer == "caller" and not packet.trail:
+            return Routing(packet, End(status="rejected", reason="unknown_intent", detail=detail))
+        return Routing(packet, review("unknown_intent", detail))
+
+    intent = catalog.intents[goal.intent]
+    if lacking := [p for p in intent.permissions if p not in packet.permissions]:
+        return Routing(packet, _forbid(f"{goal.intent} needs {', '.join(lacking)}"))
+    if intent.review and goal.layer != "person":
+        return Routing(packet, review("review_required", f"{goal.intent} is for a person"))
+    if missing := facts.missing(packet, intent.inputs, catalog):
+        return Routing(packet, _ask_field(packet, missing, world))
+    if spent := packet.budget.exhausted:
+        return Routing(
+            packet, review("budget_exhausted", f"no {spent} left. {_failures(packet)}".strip())
+        )
+    return _assign(packet, goal.intent, why, world)
+
+
+def _hand_off(packet: Packet, world: World) -> Packet:
+    """Take the goal from the agent's own report, and check again what the validator checked."""
+    step = packet.step
+    handoff = step.report.action if step.report else None
+    if not isinstance(handoff, Handoff) or not packet.leg:
+        raise access.NotAllowed("handoff_not_allowed", f"{step.agent} did not hand off")
+    agent, intent = access.handoff_target(
+        world.catalog, step.agent, step.intent, handoff.to, handoff.intent
+    )
+    return packet.but(
+        goal=Goal(
+            intent=intent,
+            layer="handoff",
+            agent=agent,
+            sender=step.agent,
+            reason=handoff.reason,
+            since=len(packet.trail),
+        ),
+        constraints=access.tighten(packet.constraints, handoff.constraints),
+        unresolved=handoff.unresolved,
+        budget=packet.budget.but(handoffs=packet.budget.handoffs - 1),
+    )
+
+
+def _assign(packet: Packet, intent: str, why: Why, world: World) -> Routing:
+    circuit, goal = world.policy.circuit, packet.goal
+    held = (world.now - (goal.held_since or world.now)).total_seconds()
+    widen = why == "substitute" or held >= circuit.patience
+    choice = choose(packet, intent, why, world, widen=widen)
+    if not widen and packet.leg and not choice.chosen and not choice.blocked:
+        widen, choice = True, choose(packet, intent, why, world, widen=True)
+
+    # Going round by way of another agent is the same loop.
+    named = [c for c in choice.candidates if c.agent == goal.agent and not packet.leg]
+    if loops := [
+        c for c in (named if choice.chosen else choice.candidates) if c.excluded == "loop"
+    ]:
+        return Routing(packet, review("loop", loops[0].detail), choice)
+    if choice.chosen:
+        if world.catalog.agents[choice.chosen.agent].review:
+            return Routing(packet, review("review_required", f"for {choice.chosen.agent}"), choice)
+        step = _step(packet, intent, why, choice.chosen, choice, world)
+        budget = packet.budget.but(attempts=packet.budget.attempts - 1)
+        packet = packet.but(
+            trail=[*packet.trail, step], budget=budget, goal=goal.but(held_since=None)
+        )
+        return Routing(packet, step, choice)
+    if choice.blocked and not widen:
+        packet = packet.but(goal=goal.but(held_since=goal.held_since or world.now))
+        again: Why = why if packet.leg else "resume"
+        return Routing(packet, Route(why=again, delay=circuit.cooldown / 4), choice)
+    return Routing(packet, _nobody(packet, intent, choice, world), choice)
+
+
+def _step(
+    packet: Packet, intent: str, why: Why, chosen: Candidate, choice: Choice, world: World
+) -> Step:
+    catalog = world.catalog
+    if not packet.leg:
+        why = "handoff" if packet.goal.layer == "handoff" else "first"
+    elif not is_last(chosen, packet):
+        why = "substitute"
+    powers = access.powers(catalog, chosen.agent, chosen.capabilities)
+    standby = [
+        other.agent
+        for other in choice.candidates
+        if other.allowed
+        and other is not chosen
+        and access.powers(catalog, other.agent, other.capabilities) <= powers
+    ]
+    return Step(
+        agent=chosen.agent,
+        intent=intent,
+        capabilities=chosen.capabilities,
+        why=why,
+        rung=chosen.rung,
+        attempt=packet.step.attempt + (why == "retry") if why in ("retry", "resume") else 1,
+        standby=standby[:_STANDBY],
+    )
+
+
+def _nobody(packet: Packet, intent: str, choice: Choice, world: World) -> Hold | End:
+    candidates = choice.candidates
+    if packet.leg:
+        return review("agents_exhausted", _failures(packet) or _exclusions(candidates))
+    if choice.blocked:
+        return review("no_healthy_agent", _exclusions(candidates))
+    if wanting := [c for c in candidates if c.excluded == "inputs"]:
+        return _ask_field(packet, wanting[0].missing, world)
+    if forbidden := [c for c in candidates if c.excluded == "permission"]:
+        if packet.goal.layer != "person":
+            return _forbid(_exclusions(forbidden))
+    wanted = ", ".join(world.catalog.requires(intent))
+    return review("no_eligible_agent", _exclusions(candidates) or f"no agent has {wanted}")
+
+
+def _ask_intent(packet: Packet, world: World) -> Hold:
+    options = list(packet.goal.scores)[:_OPTIONS]
+    question = wording.which_intent(world.catalog, options, packet.language)
+    wait = Wait(kind="question", reason="unsure_intent", question=question, options=options)
+    return _ask(packet, wait, world)
+
+
+def _ask_field(packet: Packet, missing: list[str], world: World) -> Hold | End:
+    fields = world.catalog.known_fields
+    if unaskable := [name for name in missing if fields[name].source == "context"]:
+        detail = f"the request's context must hold {', '.join(unaskable)}"
+        return End(status="rejected", reason="missing_context", detail=detail)
+    question = wording.which_value(world.catalog, missing[0], packet.language)
+    wait = Wait(kind="question", reason="missing_input", question=question, field=missing[0])
+    return _ask(packet, wait, world)
+
+
+def _ask(packet: Packet, wait: Wait, world: World) -> Hold:
+    asked = sum((r.wait.reason, r.wait.field) == (wait.reason, wait.field) for r in packet.rulings)
+    if asked >= world.policy.max_questions:
+        return review(wait.reason, f"{asked} questions did not settle {wait.field or 'the intent'}")
+    return Hold(wait=wait)
+
+
+def _forbid(detail: str) -> End:
+    return End(status="rejected", reason="permission_denied", detail=detail)
+
+
+def _failures(packet: Packet) -> str:
+    latest = {step.agent: step.failure for step in packet.leg if step.failure}
+    return "; ".join(f"{agent}: {f.reason} ({f.detail})" for agent, f in latest.items())
+
+
+def _exclusions(candidates: list[Candidate]) -> str:
+    return "; ".join(f"{c.agent}: {c.detail}" for c in candidates)
+
+
+def explain(routing: Routing, world: World) -> tuple[str, dict[str, Any]]:
+    """The decision as a sentence and as data, for its event and for `shunter route`."""
+    goal, next_, candidates = routing.packet.goal, routing.next, routing.choice.candidates
+    able = {candidate.agent for candidate in candidates}
+    unable = [name for name in world.catalog.agents if name not in able] if goal.intent else []
+    data: dict[str, Any] = {
+        "intent": goal.intent,
+        "confidence": goal.confidence,
+        "layer": goal.layer,
+    }
+    data["scores"] = goal.scores or None
+    data["candidates"] = [candidate.shown() for candidate in candidates]
+    if candidates or (isinstance(next_, Hold) and next_.wait.reason == "no_eligible_agent"):
+        data["candidates"] += [
+            {"agent": n, "excluded": "capability"} for n in unable[:_UNABLE_SHOWN]
+        ]
+        data["more_without_capability"] = len(unable[_UNABLE_SHOWN:]) or None
+
+    sureness = f"{goal.layer} {goal.confidence:.2f}" if goal.layer == "classifier" else goal.layer
+    reading = f"{goal.intent or 'unsure'} ({sureness})"
+    match next_:
+        case Step():
+            rivals = sum(candidate.allowed for candidate in candidates)
+            because = {
+                "retry": f"attempt {next_.attempt}",
+                "resume": "resuming",
+                "substitute": "in place of the last"
+                + ("" if next_.rung == "primary" else ", degraded"),
+            }.get(next_.why, f"best of {rivals}" if rivals > 1 else "the only one eligible")
+            if goal.agent == next_.agent and next_.why in ("first", "handoff"):
+                because = f"named by {goal.sender or 'a person'}"
+            data |= {"outcome": next_.agent, "agent": next_.agent, "step": next_.why}
+            data |= {
+                "attempt": next_.attempt,
+                "rung": next_.rung,
+                "capabilities": next_.capabilities,
+            }
+            return f"{reading} → {next_.agent}: {because}", data
+        case Hold(wait=wait):
+            about = wait.detail or wait.field or ", ".join(wait.options)
+            data |= {"outcome": wait.kind, "reason": wait.reason}
+            return f"{reading} → {wait.kind}: {wait.reason} ({about})", data
+        case End():
+            data |= {"outcome": next_.status, "reason": next_.reason}
+            return f"{reading} → {next_.status}: {next_.detail or next_.reason}", data
+        case Route():
+            data |= {"outcome": "delay", "reason": "circuit_open"}
+            return f"{reading} waits: {_exclusions(routing.choice.blocked)}", data

@@ -1,0 +1,102 @@
+"""Where Shunter runs, from arguments or else from `SHUNTER_*` variables."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from shunter.bus.embedded import EmbeddedBus
+from shunter.bus.interface import Bus
+from shunter.contracts.codec import explain
+from shunter.errors import ShunterError
+from shunter.host import wall_clock
+from shunter.ledger.database import Database
+from shunter.ledger.store import Ledger
+
+DEFAULT_LEDGER = "sqlite:///shunter.db"
+IN_MEMORY = "sqlite://"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="SHUNTER_", env_ignore_empty=True, frozen=True)
+
+    kafka: str | None = Field(default=None, pattern=r"^[^\s,/]+(, ?[^\s,/]+)*$")
+    """HOST:PORT, or several with commas. Without it the bus is embedded."""
+    ledger: str | None = None
+    prefix: str = Field(default="shunter.", pattern=r"^[A-Za-z0-9._-]{0,100}$")
+    partitions: int | None = Field(default=None, ge=1)
+    """Of each topic that is created."""
+    health_file: Path | None = None
+    """Touched every second while `serve` hears its own heartbeat come back."""
+
+    @classmethod
+    def of(cls, **given: Any) -> "Settings":
+        try:
+            return cls(**{name: value for name, value in given.items() if value is not None})
+        except ValidationError as error:
+            raise ShunterError(f"A setting is wrong: {explain(error)}") from None
+
+    @classmethod
+    def embedded(cls, ledger: str | None, prefix: str | None = None) -> "Settings":
+        """Deaf to `SHUNTER_KAFKA`. With no ledger, nothing is kept."""
+        return cls.of(ledger=ledger or IN_MEMORY, prefix=prefix).model_copy(update={"kafka": None})
+
+    def ledger_in(self, database: Database) -> Ledger:
+        return Ledger(database, self.prefix, embedded=not self.kafka)
+
+
+@dataclass(frozen=True)
+class Connections:
+    bus: Bus
+    ledger: Ledger
+
+
+@asynccontextmanager
+async def open_ledger(settings: Settings, *, waits: bool) -> AsyncIterator[Database]:
+    database = Database(settings.ledger or DEFAULT_LEDGER, waits=waits)
+    try:
+        await database.migrate()
+        yield database
+    finally:
+        await database.close()
+
+
+@asynccontextmanager
+async def open_bus(
+    settings: Settings,
+    database: Database | None,
+    *,
+    waits: bool,
+    clock: Callable[[], datetime] = wall_clock,
+) -> AsyncIterator[Bus]:
+    """The embedded bus lives in the ledger's database. Kafka needs none."""
+    bus: Bus
+    if settings.kafka or database is None:
+        from shunter.bus.kafka import KafkaBus  # slow to import
+
+        bus = KafkaBus(
+            settings.kafka or "", settings.prefix, partitions=settings.partitions, waits=waits
+        )
+    else:
+        bus = EmbeddedBus(database, settings.prefix, clock)
+    try:
+        yield bus
+    finally:
+        await bus.close()
+
+
+@asynccontextmanager
+async def connect(
+    settings: Settings, *, waits: bool, clock: Callable[[], datetime] = wall_clock
+) -> AsyncIterator[Connections]:
+    """With `waits`, an outage is waited out. Without, it is an error."""
+    async with (
+        open_ledger(settings, waits=waits) as database,
+        open_bus(settings, database, waits=waits, clock=clock) as bus,
+    ):
+        yield Connections(bus, settings.ledger_in(database))

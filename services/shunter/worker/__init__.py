@@ -1,0 +1,1 @@
+"""Runs one agent on its scoped view, and records its tool calls."""

@@ -1,0 +1,73 @@
+"""All the runs in one process: their leases and their reports go to the ledger in batches."""
+
+import asyncio
+from collections.abc import Coroutine
+from functools import partial
+from typing import Any
+
+from shunter.bus.loop import BATCH
+from shunter.contracts.report import Report
+from shunter.host import Host
+from shunter.ledger.store import Edit
+from shunter.worker import steps
+from shunter.worker.run import Run
+
+
+class Crew:
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._world = partial(host.world, "worker")
+        self._leased: dict[Run, float] = {}  # since when, on the loop's clock
+        self._reports: asyncio.Queue[tuple[Run, Report]] = asyncio.Queue()
+        self.tasks: set[asyncio.Task[Any]] = set()
+
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self.tasks.add(task)
+        task.add_done_callback(self.tasks.discard)
+        return task
+
+    async def work(self, run: Run) -> None:
+        """Returns when the report is made. The lease is kept until it has been handed in."""
+        self._leased[run] = asyncio.get_running_loop().time()
+        try:
+            self._reports.put_nowait((run, await run.report()))
+        except BaseException:
+            del self._leased[run]  # so that it lapses, and the keeper takes the step
+            raise
+
+    async def drain(self) -> None:
+        await self._reports.join()
+
+    async def hand_in(self) -> None:
+        while True:
+            batch = [await self._reports.get()]
+            while len(batch) < BATCH and not self._reports.empty():
+                batch.append(self._reports.get_nowait())
+            began = self._host.clock()
+            edits: list[Edit] = [
+                (run.packet.key, partial(steps.finish, run.packet, report, list(run.gate.calls)))
+                for run, report in batch
+            ]
+            decided = await self._host.ledger.change(edits, self._world)
+            for run, _ in batch:
+                del self._leased[run]
+            await self._host.publish(decided, began)
+            for _ in batch:
+                self._reports.task_done()
+
+    async def renew(self) -> None:
+        """More often than a lease needs, since this is also how a run learns of a cancel."""
+        while True:
+            pause = min(1, self._host.catalog.policy.lease / 4)
+            await asyncio.sleep(pause)
+            cutoff = asyncio.get_running_loop().time() - pause / 2
+            runs = [run for run, since in self._leased.items() if since <= cutoff]
+            if runs:
+                held = await self._host.ledger.renew(
+                    [(run.packet.key, run.packet.version) for run in runs],
+                    lambda: self._world().after(self._host.catalog.policy.lease),
+                )
+                for run in runs:
+                    if (run.packet.key, run.packet.version) not in held:
+                        run.lose()

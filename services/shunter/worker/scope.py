@@ -1,0 +1,59 @@
+"""An agent's view of a packet: its declared inputs and the public fields, and no others."""
+
+from copy import deepcopy
+
+from shunter.contracts import limits
+from shunter.contracts.base import clip
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.packet import Packet, Step
+from shunter.contracts.report import Answer, Failure
+from shunter.policy import facts
+from shunter.policy.masking import Mask
+from shunter.worker.task import Runtime, Setback, Task
+
+
+def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
+    """Everything mutable is a copy, so that an agent cannot change the packet."""
+    step, goal = packet.step, packet.goal
+    declared = facts.declared_inputs(catalog, step.agent, step.intent, step.capabilities)
+    mask = Mask(packet, catalog, shown=declared)
+    inputs = mask(facts.inputs(packet, declared, catalog))
+    failures = [_setback(s, s.failure, mask) for s in packet.leg[:-1] if s.failure]
+    if step.why in ("retry", "substitute") and failures:
+        reason = f"{failures[-1].agent} failed: {failures[-1].detail or failures[-1].reason}"
+    else:
+        reason = mask.text(goal.reason) or f"the request is for {step.intent}"
+    return Task(
+        text=mask.text(packet.text),
+        intent=step.intent,
+        inputs=deepcopy(inputs),
+        facts=deepcopy(mask(facts.findings(packet, catalog)) | inputs),
+        constraints=deepcopy(mask(packet.constraints)),
+        unresolved=[mask.text(item) for item in packet.unresolved],
+        replies=[
+            mask.text(ruling.command.text)
+            for ruling in packet.rulings
+            if ruling.wait.reason == "agent_asked"
+            and ruling.command.command == "answer"
+            and ruling.command.text
+            and ruling.step > goal.since
+            and packet.trail[ruling.step - 1].agent == step.agent
+        ],
+        attempt=step.attempt,
+        reason=reason,
+        failures=failures,
+        request_id=packet.request_id,
+        tenant=packet.request.tenant,
+        language=packet.language,
+        _runtime=runtime,
+    )
+
+
+def _setback(step: Step, failure: Failure, mask: Mask) -> Setback:
+    action = step.report.action if step.report else None
+    refused = (
+        clip(mask.text(action.text), limits.REPLY_CHARACTERS)
+        if isinstance(action, Answer)
+        else None
+    )
+    return Setback(step.agent, failure.kind, failure.reason, mask.text(failure.detail), refused)

@@ -1,0 +1,157 @@
+"""The worker's advances: taking a step's lease, and handing in its report."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from shunter.contracts import limits
+from shunter.contracts.codec import digest, dumps, encode
+from shunter.contracts.event import Event
+from shunter.contracts.packet import Packet
+from shunter.contracts.report import (
+    Answer,
+    Escalation,
+    Failure,
+    Handoff,
+    Proposal,
+    Question,
+    Report,
+)
+from shunter.decision import NOTHING, Decision, World
+from shunter.ledger import fence
+from shunter.ledger.entry import Entry
+from shunter.policy import facts
+from shunter.worker.effects import holds_lease
+
+if TYPE_CHECKING:
+    from shunter.worker.tools import TimedCall
+
+
+def span_of(running: Packet) -> str:
+    """The agent's span, whose id its tools need before it has ended."""
+    return digest(running.trace.span_id, running.branch, running.version, "agent")[:16]
+
+
+def start(agent: str, packet: Packet, entry: Entry | None, world: World) -> Decision:
+    if not fence.admits(entry, packet, "queued") or packet.step.agent != agent:
+        return NOTHING
+    packet = fence.next_version(entry, packet.with_step(ran=True))
+    step = packet.step
+    declared = facts.declared_inputs(world.catalog, agent, step.intent, step.capabilities)
+    event = world.event(
+        packet,
+        "started",
+        f"{agent} started" + (f", attempt {step.attempt}" if step.attempt > 1 else ""),
+        agent=agent,
+        attempt=step.attempt,
+        inputs=sorted(facts.inputs(packet, declared, world.catalog)),
+    )
+    lease = world.after(world.policy.lease)
+    return Decision([event], fence.advance(entry, "running", packet, world, lease))
+
+
+def finish(
+    running: Packet, report: Report, calls: Sequence["TimedCall"], entry: Entry | None, world: World
+) -> Decision:
+    if entry is None or not holds_lease(entry, running.version):
+        if entry is not None and entry.packet.trail[len(running.trail) - 1].report:
+            return NOTHING  # this very write, tried again after its acknowledgement was lost
+        return Decision(_events(running, report, calls, world, late=True))
+    if doubtful := entry.claims_in("started", "unknown"):
+        detail = f"{doubtful[0].tool} may have taken effect"
+        if not (isinstance(report.action, Failure) and report.action.kind == "unknown_effect"):
+            report = report.but(
+                action=Failure(kind="unknown_effect", reason="unknown_effect", detail=detail)
+            )
+    left = running.budget
+    packet = fence.next_version(entry, running).but(
+        budget=left.but(tokens=left.tokens - report.tokens, cost=left.cost - report.cost)
+    )
+    report = _fit(packet, report)
+    refused = isinstance(report.action, Failure) and report.action.reason == "not_accepted"
+    packet = packet.with_step(report=report, ran=not refused)
+    due = fence.in_time(packet, world, world.policy.pickup)
+    events = _events(packet, report, calls, world, late=False, span_id=span_of(running))
+    return Decision([*events, packet], fence.advance(entry, "reported", packet, world, due))
+
+
+def _fit(packet: Packet, report: Report) -> Report:
+    """The report, or a small failure in its place if the packet could not carry it."""
+    said = len(encode(report.action)) + len(dumps(report.facts))
+    room = limits.PACKET_BYTES - len(encode(packet))
+    if said <= limits.ANSWER_BYTES:
+        if len(encode(report)) <= room:
+            return report
+        # Its calls still count as evidence without their results.
+        lean = report.but(calls=[call.but(result=None, omitted=call.ok) for call in report.calls])
+        if len(encode(lean)) <= room:
+            return lean
+    detail = f"its report takes {len(encode(report)):,} bytes; the limit is {limits.ANSWER_BYTES:,}"
+    if said <= limits.ANSWER_BYTES:
+        detail = f"the packet would pass {limits.PACKET_BYTES:,} bytes"
+    failure = Failure(kind="quality", reason="too_large", detail=detail)
+    return report.but(action=failure, calls=[], facts={})
+
+
+def _events(
+    packet: Packet,
+    report: Report,
+    calls: Sequence["TimedCall"],
+    world: World,
+    *,
+    late: bool,
+    span_id: str | None = None,
+) -> list[Event]:
+    step, action = packet.step, report.action
+    span_id = span_id or span_of(packet)
+    events = []
+    for number, timed in enumerate(calls, 1):
+        call = timed.call
+        how = "from the record" if call.replayed else "ok" if call.ok else call.error
+        event = world.event(
+            packet,
+            "tool_called",
+            f"{call.tool}: {how}",
+            seconds=timed.seconds,
+            span_id=timed.span_id,
+            parent_span_id=span_id,
+            tool=call.tool,
+            number=number,
+            ok=call.ok,
+            replayed=call.replayed or None,
+            failure_kind=call.kind,
+        )
+        events.append(event.but(at=timed.ended))
+    failure = action if isinstance(action, Failure) else None
+    reported = world.event(
+        packet,
+        "reported",
+        f"{step.agent} {_deed(report)}" + ("; too late, so it is discarded" if late else ""),
+        seconds=report.seconds,
+        span_id=span_id,
+        agent=step.agent,
+        intent=step.intent,
+        attempt=step.attempt,
+        action=action.type,
+        late=late or None,
+        failure_kind=failure and failure.kind,
+        reason=failure and failure.reason,
+        tokens=report.tokens or None,
+        cost=report.cost or None,
+    )
+    return [*events, reported]
+
+
+def _deed(report: Report) -> str:
+    match report.action:
+        case Answer():
+            return "answered"
+        case Handoff(to=to, reason=reason):
+            return f"handed off to {to}" + (f": {reason}" if reason else "")
+        case Question():
+            return "asked the caller"
+        case Proposal(tool=tool):
+            return f"needs approval for {tool}"
+        case Escalation(reason=reason):
+            return f"escalated: {reason}"
+        case Failure(reason=reason, detail=detail):
+            return f"failed ({reason}): {detail}"

@@ -1,0 +1,128 @@
+"""What an agent is given: its scoped view of a request, and the things that it may do."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+from shunter.contracts import limits
+from shunter.contracts.base import clip
+from shunter.contracts.report import Action, Escalation, Failure, FailureKind, Handoff, Question
+
+
+@dataclass(frozen=True)
+class Setback:
+    """An earlier attempt at this task, and what went wrong with it."""
+
+    agent: str
+    kind: FailureKind
+    reason: str
+    detail: str
+    answer: str | None = None
+    """The answer that was refused, if there was one."""
+
+
+@dataclass(frozen=True)
+class Move:
+    """What `handoff`, `ask`, `decline` and `escalate` give. It takes effect when returned."""
+
+    action: Action
+    facts: dict[str, Any] | None = None
+
+
+class Runtime(Protocol):
+    loop: asyncio.AbstractEventLoop
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Any: ...
+    async def submit(self, text: str, fields: dict[str, Any]) -> str: ...
+    def note(self, facts: dict[str, Any]) -> None: ...
+    def spend(self, tokens: int, cost: float) -> None: ...
+
+
+@dataclass(frozen=True)
+class Task:
+    text: str
+    """The request as the caller wrote it, less any sensitive field that is not an input."""
+    intent: str
+    inputs: dict[str, Any]
+    """The declared inputs and the public fields."""
+    facts: dict[str, Any]
+    """The inputs, and what agents have found so far."""
+    constraints: dict[str, Any]
+    unresolved: list[str]
+    """What the agent that handed off left open."""
+    replies: list[str]
+    """The caller's answers to this agent's questions, in order."""
+    attempt: int
+    """1, and one more with each retry."""
+    reason: str
+    """Why this agent has the task."""
+    failures: list[Setback]
+    request_id: str
+    tenant: str
+    language: str
+    _runtime: Runtime = field(repr=False)
+
+    async def call(self, tool: str, /, **arguments: Any) -> Any:
+        """Call a tool: checked, traced and recorded as evidence. The result comes as JSON data."""
+        return await self._runtime.call(tool, arguments)
+
+    def call_sync(self, tool: str, /, **arguments: Any) -> Any:
+        """`call`, for an agent that is a plain function."""
+        if _on_loop(self._runtime.loop):
+            raise RuntimeError("call_sync would block this async agent; use await task.call(...)")
+        call = self._runtime.call(tool, arguments)
+        return asyncio.run_coroutine_threadsafe(call, self._runtime.loop).result()
+
+    def note(self, **facts: Any) -> None:
+        """Keep facts for whoever comes next, even if this attempt goes on to fail."""
+        self._runtime.note(facts)
+
+    def spend(self, *, tokens: int = 0, cost: float = 0) -> None:
+        """Count a model's use against the request's budget."""
+        self._runtime.spend(tokens, cost)
+
+    async def submit(self, text: str, **fields: Any) -> str:
+        """Start another request, under this one's trail and budget, and return its id."""
+        return await self._runtime.submit(text, fields)
+
+    def handoff(
+        self,
+        to: str,
+        *,
+        reason: str = "",
+        facts: dict[str, Any] | None = None,
+        intent: str | None = None,
+        constraints: dict[str, Any] | None = None,
+        unresolved: Sequence[str] = (),
+    ) -> Move:
+        """Pass control to an agent or an intent. Name the `intent` if the agent serves several."""
+        handoff = Handoff(
+            to=clip(to, limits.ID_CHARACTERS),
+            intent=intent and clip(intent, limits.ID_CHARACTERS),
+            reason=clip(reason),
+            constraints=constraints or {},
+            unresolved=[unresolved] if isinstance(unresolved, str) else list(unresolved),
+        )
+        return Move(handoff, facts)
+
+    def ask(self, question: str, *, facts: dict[str, Any] | None = None) -> Move:
+        """Ask the caller. The agent then runs again from the top, with the reply in `replies`."""
+        if not question.strip():
+            raise ValueError("the question is empty")
+        return Move(Question(text=clip(question, limits.REPLY_CHARACTERS)), facts)
+
+    def decline(self, reason: str = "", *, facts: dict[str, Any] | None = None) -> Move:
+        """Leave the task to another agent."""
+        return Move(Failure(kind="capability", reason="declined", detail=clip(reason)), facts)
+
+    def escalate(self, reason: str = "", *, facts: dict[str, Any] | None = None) -> Move:
+        """Leave the task to a person."""
+        return Move(Escalation(reason=clip(reason)), facts)
+
+
+def _on_loop(loop: asyncio.AbstractEventLoop) -> bool:
+    try:
+        return asyncio.get_running_loop() is loop
+    except RuntimeError:
+        return False
