@@ -1,0 +1,1 @@
+"""A support desk in English and Chinese. Its agents are plain code, some with scripted faults."""

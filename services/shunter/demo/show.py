@@ -1,0 +1,111 @@
+"""`shunter demo`: a few scenes, then whatever is typed."""
+
+import os
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from shunter import Refused, Result, Shunter
+from shunter.cli.views import Screen, text
+from shunter.demo import shop
+
+CATALOG = Path(__file__).with_name("catalog.yaml")
+_QUIET = ("received", "started", "delayed", "settled", "waited")
+
+
+@dataclass(frozen=True)
+class Scene:
+    title: str
+    text: str
+    reply: str | None = None
+    may_refund: bool = True
+
+
+SCENES = [
+    Scene("A direct answer", "Where is my parcel O1001?"),
+    Scene("The same in Chinese", "我的快递到哪了？O1002"),
+    Scene("A question back", "Has my order shipped?", reply="It's O1001"),
+    Scene("A handoff, and a refund that needs approval", "My package hasn't arrived: O1003"),
+    Scene("A fallback after a timeout", "Where is my parcel O1004?"),
+    Scene("A made-up answer caught", "订单发货了吗？O1005"),
+    Scene("A loop stopped", "track O1006"),
+    Scene("A permission refused", "Refund this order: O1001", may_refund=False),
+    Scene("A payment that times out is looked up, not repeated", "我要退款 O1007"),
+    Scene("A read-only stand-in while the bank is down", "I want my money back O1008"),
+]
+
+
+def show() -> None:
+    with TemporaryDirectory() as folder:
+        os.environ[shop.FILE_VARIABLE] = str(Path(folder, "shop.db"))
+        app, screen = Shunter(CATALOG), Screen()
+        try:
+            app.waiting()  # start, so that a download's progress comes before the first scene
+            for number, scene in enumerate(SCENES, 1):
+                screen.line()
+                screen.line(text(f"{number}. {scene.title}", "bold underline"))
+                _play(app, screen, scene)
+            if sys.stdin.isatty():
+                _converse(app, screen)
+        finally:
+            app.close()
+
+
+def _play(app: Shunter, screen: Screen, scene: Scene) -> None:
+    screen.line(text(f"> {scene.text}", "bold"))
+    conversation = _Conversation(app, screen)
+    result = conversation.show(conversation.send(scene.text, scene.may_refund))
+    if result.status == "needs_input" and scene.reply:
+        screen.line(text(f"> {scene.reply}", "bold"))
+        result = conversation.show(app.answer(result, scene.reply))
+    if result.status == "needs_approval":
+        screen.line(text("> (approved)", "bold"))
+        conversation.show(app.approve(result, by="demo"))
+
+
+def _converse(app: Shunter, screen: Screen) -> None:
+    screen.line()
+    screen.line(
+        "Your turn, in English or Chinese. The orders are O1001 to O1008. An empty line ends it."
+    )
+    conversation, result = _Conversation(app, screen), None
+    while True:
+        approving = result is not None and result.status == "needs_approval"
+        try:
+            typed = input("approve? [y/n] " if approving else "> ").strip()
+            if not typed:
+                return
+            if result is not None and approving:
+                yes = typed.lower() in ("y", "yes", "是", "好")
+                result = app.approve(result, by="you") if yes else app.deny(result, by="you")
+            elif result is not None and result.status == "needs_input":
+                result = app.answer(result, typed)
+            else:
+                result = conversation.send(typed, may_refund=True)
+            conversation.show(result)
+        except (EOFError, KeyboardInterrupt):
+            return
+        except Refused as refusal:
+            screen.line(str(refusal))
+
+
+class _Conversation:
+    def __init__(self, app: Shunter, screen: Screen) -> None:
+        self._app, self._screen = app, screen
+        self._shown: set[str] = set()
+
+    def send(self, words: str, may_refund: bool) -> Result:
+        permissions = ["refunds:write"] if may_refund else []
+        return self._app.run(words, context={"customer_id": "c-7"}, permissions=permissions)
+
+    def show(self, result: Result) -> Result:
+        """The steps since the last result, then this one."""
+        events = [e for e in self._app.trace(result) if e.id not in self._shown]
+        self._shown |= {event.id for event in events}
+        # The validator has nothing to add to a failure that the agent reported itself.
+        self._screen.events(
+            [e for e in events if e.type not in _QUIET and e.data.get("outcome") != "failed"]
+        )
+        self._screen.result(result, ids=False)
+        return result
