@@ -70,14 +70,14 @@ class Node:
         wanted: list[Service[Any]] = []
         if "keeper" in services:
             wanted += [Outcomes(host), Commands(host)]
-            self._chore(Sweeper(host).run())
+            self.chore(Sweeper(host).run())
         if "fallback" in services:
             wanted.append(Fallback(host))
         if "validator" in services:
             wanted.append(Validation(host))
         if "worker" in services:
-            self._chore(self._crew.hand_in())
-            self._chore(self._crew.renew())
+            self.chore(self._crew.hand_in())
+            self.chore(self._crew.renew())
         self._serving = True
         await asyncio.gather(self._follow_catalog(), *map(self._serve, wanted))
         # The router comes last, so that its first decision already knows of this node's workers.
@@ -88,9 +88,9 @@ class Node:
             await asyncio.gather(
                 self._serve(Intake(host, reader)), self._serve(Rerouting(host, reader))
             )
-        self._chore(self._keep_beating())
-        self._chore(self._keep_hearing(heartbeats))
-        self._chore(self._keep_switching(catalogs))
+        self.chore(self._keep_beating())
+        self.chore(self._keep_hearing(heartbeats))
+        self.chore(self._keep_switching(catalogs))
 
     async def drain(self) -> None:
         """Take nothing new, let running agents finish, and hand their reports in."""
@@ -225,7 +225,8 @@ class Node:
             *(self._loops.pop(name).stop() for name in names if name in self._loops)
         )
 
-    def _chore(self, work: Coroutine[Any, Any, None]) -> None:
+    def chore(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run `work` until the node closes. If it raises, the node is broken."""
         self._chores.append(asyncio.create_task(work))
         self._chores[-1].add_done_callback(self._notice)
 

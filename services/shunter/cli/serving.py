@@ -4,14 +4,18 @@ import asyncio
 import logging
 import signal
 from contextlib import suppress
+from pathlib import Path
 
 from shunter.catalog.project import Project
+from shunter.errors import ShunterError
 from shunter.node import Node
 from shunter.roles import Roles
 from shunter.running import running, unless_broken
 from shunter.settings import DEFAULT_LEDGER, Settings
 
 log = logging.getLogger(__name__)
+
+_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper"})
 
 
 async def serve_until_signalled(project: Project, settings: Settings, roles: Roles) -> None:
@@ -39,22 +43,27 @@ async def serve_until_signalled(project: Project, settings: Settings, roles: Rol
             )
             if settings.ledger is None:
                 log.info("The ledger is %s, which only this host can share", DEFAULT_LEDGER)
-            health = asyncio.create_task(_show_health(node, settings))
-            try:
-                await unless_broken(node, drain.wait())
-                log.info("Draining. Signal again to stop at once.")
-                await unless_broken(node, node.drain())
-            finally:
-                health.cancel()
+            if settings.health_file:
+                node.chore(_show_health(node, roles, settings.health_file))
+            await unless_broken(node, drain.wait())
+            log.info("Draining. Signal again to stop at once.")
+            await unless_broken(node, node.drain())
     log.info("Stopped")
 
 
-async def _show_health(node: Node, settings: Settings) -> None:
+async def _show_health(node: Node, roles: Roles, file: Path) -> None:
+    """Touch the file while this node's heartbeat comes back and, if it needs one, the ledger."""
     host = node.host
-    while settings.health_file:
-        if any(
-            beat.process == host.name
-            for beat in host.fleet.alive(host.catalog.policy, host.clock())
-        ):
-            settings.health_file.touch()
+    while True:
+        if not _NEED_THE_LEDGER.isdisjoint(roles.services):
+            await host.ledger.read([("", "")])  # waits for as long as the ledger is away
+        alive = host.fleet.alive(host.catalog.policy, host.clock())
+        if any(beat.process == host.name for beat in alive):
+            try:
+                file.touch()
+            except OSError as error:
+                raise ShunterError(
+                    f"The health file {file} cannot be touched: {error.strerror}. "
+                    "Set SHUNTER_HEALTH_FILE to a path in a folder that this user may write to."
+                ) from None
         await asyncio.sleep(1)

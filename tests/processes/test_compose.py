@@ -1,0 +1,189 @@
+"""docker-compose.yml without an engine: what it names is run as local processes."""
+
+import contextlib
+import json
+import os
+import re
+import secrets
+import subprocess
+import time
+from types import SimpleNamespace
+
+import pytest
+from confluent_kafka.admin import AdminClient
+
+from shunter.classifier.encoder import EncoderUnavailable, load_encoder
+from shunter.contracts.catalog import DEFAULT_ENCODER
+from tests.conftest import obtaining
+from tests.processes.deployment import ROLES
+from tests.processes.program import ROOT, Program, environment
+from tests.processes.upstream import Upstream, client_settings
+from tests.servers import LocalKafka, Unavailable, fresh_database
+from tests.servers.process import HOST, free_ports, wait_until
+
+
+@pytest.fixture(scope="module")
+def services(compose):
+    argv = [*compose, "--file", ROOT / "docker-compose.yml", "config", "--format", "json"]
+    checked = subprocess.run(argv, env=environment(), capture_output=True, text=True)
+    assert checked.returncode == 0, checked.stderr
+    return json.loads(checked.stdout)["services"]
+
+
+@pytest.fixture(scope="module")
+def stack(services, kafka, postgres_server, jaeger, tmp_path_factory, pytestconfig):
+    """The one-shot has run, and each role is a process whose health check has passed."""
+    with obtaining("The encoder", pytestconfig):
+        try:
+            load_encoder(DEFAULT_ENCODER)
+        except EncoderUnavailable as error:
+            raise Unavailable(str(error)) from error
+    volumes, prefix = tmp_path_factory.mktemp("volumes"), f"test-{secrets.token_hex(6)}."
+    with contextlib.ExitStack() as running:
+        database = services["postgres"]["environment"]
+        ledger = "postgresql://{POSTGRES_USER}:{POSTGRES_PASSWORD}@postgres:5432/{POSTGRES_DB}"
+        addresses = {
+            "kafka:19092": kafka,
+            ledger.format_map(database): running.enter_context(fresh_database(postgres_server)),
+            "http://jaeger:4318": jaeger.otlp,
+        }
+
+        def start(name):
+            program = as_local(name, services[name], addresses, volumes, prefix)
+            return running.enter_context(program)
+
+        setup = start("setup")
+        assert wait_until(lambda: setup.exit_code is not None)
+        assert setup.exit_code == 0, setup.output
+        roles = {name: start(name) for name in ROLES}
+        for name, program in roles.items():
+            wait_until(lambda p=program: p.exit_code is not None or "Serving" in p.output)
+            assert wait_until(lambda n=name: healthy(services[n], roles[n])), program.output
+        yield SimpleNamespace(roles=roles, upstream=running.enter_context(Upstream(kafka, prefix)))
+
+
+def as_local(name, service, addresses, volumes, prefix):
+    """The service's own command and environment, with this machine's addresses and paths."""
+    paths = {"/tmp": "{folder}"}
+    for volume in service["volumes"]:
+        source = volumes / volume["source"]  # a bind mount's is absolute already
+        source.mkdir(exist_ok=True)
+        paths[volume["target"]] = str(source)
+
+    def local(value):
+        for inside, outside in paths.items():
+            if value.startswith(f"{inside}/"):
+                return outside + value.removeprefix(inside)
+        return addresses.get(value, value)
+
+    settings = {key: local(value) for key, value in service["environment"].items()}
+    argv = [local(word) for word in service["command"]]
+    return Program(name, argv, settings | {"SHUNTER_PREFIX": prefix})
+
+
+def healthy(service, program):
+    kind, *argv = service["healthcheck"]["test"]
+    assert kind == "CMD"
+    return subprocess.run(argv, env=program.environment, capture_output=True).returncode == 0
+
+
+def answer(stack, request_id, text, **fields):
+    stack.upstream.send(request_id, text, **fields)
+    assert wait_until(lambda: request_id in stack.upstream.latest())
+    return stack.upstream.latest()[request_id]
+
+
+def test_every_role_can_be_scaled_and_starts_after_the_one_shot(services):
+    for role in ROLES:
+        assert not {"container_name", "ports"} & set(services[role])
+        waits_for = services[role]["depends_on"]["setup"]["condition"]
+        assert waits_for == "service_completed_successfully"
+
+
+def test_every_lasting_service_has_a_health_check(services):
+    assert [name for name, service in services.items() if "healthcheck" not in service] == ["setup"]
+
+
+def test_ports_are_published_on_loopback_only(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+
+
+def test_the_brokers_settings_give_containers_and_the_host_a_listener_each(services, pytestconfig):
+    ports = dict(zip(("19092", "9092", "9093"), free_ports(3), strict=True))
+    settings = {
+        key.removeprefix("KAFKA_").lower().replace("_", "."): re.sub(
+            r"(kafka|127\.0\.0\.1)?:(\d+)", lambda found: f"{HOST}:{ports[found[2]]}", value
+        )
+        for key, value in services["kafka"]["environment"].items()
+    }
+    broker = LocalKafka(light=True, settings=settings | {"log.dirs": "data"})
+    broker.address = f"{HOST}:{ports['9092']}"
+    with contextlib.ExitStack() as running:
+        with obtaining("A local Kafka", pytestconfig):
+            running.enter_context(broker)
+        for port in (ports["19092"], ports["9092"]):
+            cluster = AdminClient(client_settings(f"{HOST}:{port}")).list_topics(timeout=60)
+            assert [advertised.port for advertised in cluster.brokers.values()] == [port]
+
+
+def test_the_commands_and_environment_that_it_names_get_a_request_answered(stack):
+    result = answer(stack, "plain", "my parcel O1001 has not turned up")
+
+    assert (result["status"], result["intent"]) == ("completed", "track_parcel")
+    assert "Leeds" in result["answer"]
+
+
+def test_a_plain_client_gets_a_result_and_one_trace_through_all_five_services(stack, jaeger):
+    trace_id, upstream_span = secrets.token_hex(16), secrets.token_hex(8)
+    request_id = f"traced-{trace_id}"
+    headers = {"traceparent": f"00-{trace_id}-{upstream_span}-01"}
+
+    # The carrier hangs on this order, so the first agent times out and fallback has work.
+    result = answer(stack, request_id, "where is my parcel O1004", headers=headers)
+
+    assert (result["status"], result["trace_id"]) == ("completed", trace_id)
+    assert result["path"] == ["shipping", "shipping_backup"]
+
+    def whole():
+        """Each process exports in its own time. Every event but a start has a span."""
+        events = [e for e in stack.upstream.arrived("events") if e["request_id"] == request_id]
+        shown = {e["traceparent"].split("-")[2] for e in events if e["type"] != "started"}
+        arrived = {span.span_id for span in jaeger.spans(trace_id)}
+        return any(event["type"] == "settled" for event in events) and shown <= arrived
+
+    stack.upstream.everything("events")
+    assert wait_until(whole)
+    spans = jaeger.spans(trace_id)
+    assert {span.service for span in spans} == {f"shunter-{role}" for role in ROLES}
+    own = {span.span_id for span in spans}
+    outside = [(span.name, span.parent_id) for span in spans if span.parent_id not in own]
+    assert outside == [("request", upstream_span)]
+
+    routed = next(span.attributes for span in spans if span.name == "route shipping")
+    assert (routed["shunter.intent"], routed["shunter.agent"]) == ("track_parcel", "shipping")
+    assert 0.75 <= routed["shunter.confidence"] <= 1
+    assert "best of 2" in routed["shunter.why"]
+    runs = [
+        (span.name, span.attributes["shunter.attempt"], span.attributes.get("shunter.failure_kind"))
+        for span in spans
+        if span.name.startswith("invoke_agent")
+    ]
+    assert runs == [
+        ("invoke_agent shipping", 1, "runtime"),
+        ("invoke_agent shipping", 2, "runtime"),
+        ("invoke_agent shipping_backup", 1, None),
+    ]
+    assert jaeger.find("shunter-router", **{"shunter.request_id": request_id}) == [trace_id]
+
+
+def test_the_health_check_fails_for_a_long_frozen_process_until_it_wakes(services, stack):
+    fallback = stack.roles["fallback"]
+    fallback.pause()
+    try:
+        a_minute_ago = time.time() - 60
+        os.utime(fallback.environment["SHUNTER_HEALTH_FILE"], (a_minute_ago, a_minute_ago))
+        assert not healthy(services["fallback"], fallback)
+    finally:
+        fallback.resume()
+    assert wait_until(lambda: healthy(services["fallback"], fallback))
