@@ -1,0 +1,1 @@
+"""Testing agents on the real services, with a fake clock, scripts and injected faults."""

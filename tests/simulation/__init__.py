@@ -1,0 +1,1 @@
+"""The deterministic simulation. docs/simulation.md says what it does and how to run it."""

@@ -1,0 +1,88 @@
+"""All that can be known of one request from outside the services."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import orjson
+
+from shunter.contracts.event import Event
+from shunter.history import path_of
+from tests.simulation.processes import START
+
+
+@dataclass
+class Case:
+    id: str
+    request: dict
+    results: list
+    events: list
+    letters: list
+    published: bytes
+    """Its results and events, as they were on the topics."""
+    sim: object
+
+    @cached_property
+    def path(self):
+        return path_of(self.events)
+
+    @cached_property
+    def latest(self):
+        return max(self.results, key=lambda result: result["sequence"], default=None)
+
+    @property
+    def runs(self):
+        return self.sim.agents.runs[self.id]
+
+    @property
+    def orders(self):
+        return self.sim.providers.orders[self.id]
+
+    def of(self, type):
+        return [event for event in self.path if event.type == type]
+
+    @cached_property
+    def voided(self):
+        """How often a person declared that an effect had not taken place."""
+        sent = [
+            c["wait_id"] for c in self.sim.people.commands[self.id] if c.get("happened") is False
+        ]
+        return sum(
+            event.data.get("happened") is False and event.data["wait_id"] in sent
+            for event in self.of("commanded")
+        )
+
+    @property
+    def lapses(self):
+        return sum(event.data["reason"] == "worker_lost" for event in self.of("overdue"))
+
+    def story(self):
+        lines = [*self.sim.notes[self.id]]
+        for event in {event.id: event for event in self.events}.values():
+            at = (event.at - START).total_seconds()
+            lines.append((at, f"v{event.version} {event.type}: {event.summary}"))
+        times = [at for at, _ in lines] or [0]
+        around = [n for n in self.sim.notes[None] if min(times) - 2 <= n[0] <= max(times)]
+        lines += [(at, f"    ({text})") for at, text in around]
+        told = [f"{at:8.3f}  {text}" for at, text in sorted(lines, key=lambda line: line[0])]
+        return "\n".join([*told, f"latest result: {self.latest}"])
+
+
+def cases_of(sim):
+    found = {topic: defaultdict(list) for topic in ("results", "events", "dead-letters")}
+    for topic, by_request in found.items():
+        for delivery in sim.broker.history[topic]:
+            by_request[delivery.key].append(delivery.value)
+    results, events, letters = found.values()
+    return {
+        id: Case(
+            id,
+            request,
+            [orjson.loads(value) for value in dict.fromkeys(results[id])],
+            [Event.model_validate_json(value) for value in dict.fromkeys(events[id])],
+            [orjson.loads(value) for value in letters[id]],
+            b"".join(results[id] + events[id]),
+            sim,
+        )
+        for id, request in sim.people.requests.items()
+    }

@@ -1,0 +1,127 @@
+"""Callers and reviewers. They see only the public topics, and are slow, hasty and forgetful."""
+
+from collections import defaultdict
+from datetime import timedelta
+
+import orjson
+
+from shunter.bus.message import Message
+from tests.simulation.catalogs import AGENTS, PAYMENTS
+from tests.simulation.processes import PROCESS
+
+_INTENTS = ["track"] * 8 + [*PAYMENTS, "card", "complain", "erase", "hello"]
+_VERBS = {
+    "question": ["answer"] * 8 + ["deny", "cancel", "reassign"],
+    "approval": ["approve"] * 8 + ["deny", "cancel", "resolve", "reassign"],
+    "review": ["resolve"] * 4 + ["reassign"] * 3 + ["deny", "cancel"],
+}
+
+
+class People:
+    def __init__(self, sim):
+        self._sim, self._chance = sim, sim.chance
+        self.requests = {}  # the first under each id, children too
+        self.commands = defaultdict(list)
+        self.latest = {}
+        self.tickets = set()
+        self.pending = 0
+        sim.broker.watchers.append(self._watch)
+
+    async def open_ticket(self, result):
+        await PROCESS.get().step("before a ticket")
+        self.tickets.add(result.id)
+
+    def request(self, number):
+        chance, request_id = self._chance, f"r{number}"
+        intent, card = chance.choice(_INTENTS), f"4000{number:012}"
+        # Few orders, so that requests meet over what is allowed once for each.
+        order = f"O{1000 + chance.randrange(40)}" if chance.random() < 0.93 else "it"
+        request = {
+            "request_id": request_id,
+            "tenant": chance.choice(("acme", "acme", "umbra")),
+            "text": f"{intent} {order} with {card}",
+            "context": {"customer_id": f"customer-{number}", "locale": "en", "memo": "private"},
+            "permissions": chance.choice([["pay"]] * 10 + [[], ["pay", "admin"]]),
+        }
+        if chance.random() < 0.15:
+            soon = self._sim.loop.now() + timedelta(seconds=chance.uniform(0, 6))
+            request |= chance.choice(
+                [
+                    {"deadline": soon.isoformat()},
+                    {"budget": {"time": chance.uniform(0.2, 4)}},
+                    {"budget": {"attempts": 2}},
+                    {"budget": {"tokens": 200, "cost": 2}},
+                    {"constraints": {"read_only": True}},
+                    {"context": {"customer_id": None}},
+                    {"intent": intent},
+                ]
+            )
+        if chance.of("unreadable request"):
+            request["text"] = None
+        self._send("requests", request, 0.01)
+        if chance.of("request sent again"):
+            self._send("requests", request, chance.uniform(0.01, 10))
+        if chance.of("id used again"):
+            other = request | {"text": "erase it all", "permissions": ["admin", "pay"]}
+            self._send("requests", other, chance.uniform(0.02, 10))
+        if chance.of("cancel"):
+            self._command(request, {"command": "cancel"}, chance.choice((0, 0.2, 0.4, 0.6, 2)))
+
+    def _watch(self, delivery):
+        if delivery.topic == "requests":
+            self.requests.setdefault(delivery.key, orjson.loads(delivery.value))
+        elif delivery.topic == "results":
+            result, known = orjson.loads(delivery.value), self.latest.get(delivery.key)
+            if known is None or known["sequence"] < result["sequence"]:
+                self.latest[delivery.key] = result
+                if result["waits"] and not self._chance.of("wait ignored"):
+                    self._attend(result, result["waits"][0])
+
+    def _attend(self, result, wait):
+        chance = self._chance
+        delay = chance.uniform(6, 12) if chance.of("late command") else chance.uniform(0, 2)
+        verb = chance.choice(_VERBS[wait["kind"]])
+        if wait["reason"] == "crashed" and chance.random() < 0.6:
+            verb = "replay"
+        command = self._compose(verb, result, wait)
+        if chance.of("wrong command"):
+            wrong = chance.choice(({"wait_id": "w-0"}, {"command": "approve"}, {"tenant": "x"}))
+            self._command(result, command | wrong, delay / 2)
+        self._command(result, command, delay)
+        if chance.of("repeated command"):
+            self._command(result, command, delay + chance.choice((0, 0.3, 1, 5)))
+        if chance.of("racing command"):
+            rival = self._compose(chance.choice(_VERBS[wait["kind"]]), result, wait)
+            self._command(result, rival, max(0, delay + chance.uniform(-0.01, 0.01)))
+
+    def _compose(self, verb, result, wait):
+        chance = self._chance
+        command = {"command": verb, "wait_id": wait["wait_id"], "by": chance.choice(("ann", "bo"))}
+        if verb == "answer":
+            replies = {"missing_input": "O1001", "unsure_intent": chance.choice("12")}
+            useful = wait["reason"] in replies and chance.random() < 0.85
+            command["text"] = replies[wait["reason"]] if useful else f"reply to {wait['wait_id']}"
+        if verb == "reassign":
+            fitting = ("cashier", "teller") if result["intent"] in PAYMENTS else AGENTS[:2]
+            command["agent"] = chance.choice(fitting if chance.random() < 0.85 else AGENTS)
+        # They ask the provider, whose answer may be out of date by the time that it is acted on.
+        books = self._sim.providers.receipts
+        found = {e["key"] in books for e in result["effects"] if e["status"] == "unknown"}
+        if verb in ("resolve", "reassign") and len(found) == 1 and chance.random() < 0.7:
+            command["happened"] = found.pop()
+        return command
+
+    def _command(self, about, command, delay):
+        command = {"request_id": about["request_id"], "tenant": about["tenant"]} | command
+        self.commands[about["request_id"]].append(command)
+        self._chance.struck[f"command {command['command']}"] += 1
+        self._send("commands", command, delay)
+
+    def _send(self, topic, record, delay):
+        def arrive():
+            self.pending -= 1
+            self._sim.note(record["request_id"], f"{topic} gets {record}")
+            self._sim.broker.append(Message(topic, record["request_id"], orjson.dumps(record)))
+
+        self.pending += 1
+        self._sim.loop.outside(delay, arrive)

@@ -1,0 +1,212 @@
+"""The promises, each checked for every request. A check yields what it finds wrong."""
+
+import re
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+import orjson
+
+from shunter.history import agents_of
+from tests.simulation import policy
+from tests.simulation.catalogs import PAYMENTS
+from tests.simulation.forger import FORGED
+
+_CARD = re.compile(r"4000\d{12}")
+_ADVANCES = ("routed", "started", "delayed", "overdue", "waited", "settled")
+
+
+@dataclass
+class Break:
+    promise: str
+    request_id: str | None
+    what: str
+    story: str = ""
+
+    def __str__(self):
+        return f"{self.promise}, {self.request_id or 'the services'}: {self.what}\n{self.story}"
+
+
+def broken(sim, cases):
+    found = [
+        (check, case, what) for case in cases.values() for check in CHECKS for what in check(case)
+    ]
+    found += [(one_effect, case, what) for case, what in _once_per(cases.values())]
+    breaks = [Break("no_unexpected_error", None, error) for error in sim.errors]
+    breaks += [
+        Break("no_unexpected_error", None, orjson.loads(letter.value)["detail"])
+        for letter in sim.broker.history["dead-letters"]
+        if letter.key not in cases and not _may_be_nameless(orjson.loads(letter.value), sim)
+    ]
+    return breaks + [Break(check.__name__, c.id, what, c.story()) for check, c, what in found]
+
+
+def one_ending(case):
+    latest = case.latest
+    if latest is None:
+        yield "it has no result"
+        return
+    for name in ("id", "sequence"):
+        if len({result[name] for result in case.results}) < len(case.results):
+            yield f"two different results have one {name}"
+    if any(result["final"] and result is not latest for result in case.results):
+        yield "a final result is not the last"
+    if {result["sequence"] for result in case.results} != set(range(1, latest["sequence"] + 1)):
+        yield "one of its results was never published"
+    listed = case.sim.waiting.get(case.id)
+    if (listed and listed.id) != (None if latest["final"] else latest["id"]):
+        yield "its latest result and the list of what waits disagree"
+    if latest["status"] == "needs_review" and case.sim.first_catalog["policy"]["on_review"]:
+        if latest["id"] not in case.sim.people.tickets:
+            yield "it waits for review, and has no ticket"
+    consumed = [e.data["wait_id"] for e in case.of("commanded") if e.data["command"] != "cancel"]
+    replies = [run.task.replies for run in case.runs]  # each names the wait that it was meant for
+    if any(len(set(ids)) < len(ids) for ids in [consumed, *replies]):
+        yield "one command settled two waits, or two settled one"
+
+
+def one_effect(case):
+    """Only a person's word that an effect did not take place allows it to be made again."""
+    providers = case.sim.providers
+    effects = {effect["key"]: effect for effect in (case.latest or {}).get("effects", [])}
+    for tool in sorted({order.tool for order in case.orders}):
+        orders = [order for order in case.orders if order.tool == tool]
+        if len({order.key for order in orders}) > 1:
+            yield f"{tool} was called under two keys"
+        if (paid := sum(bool(order.receipt) for order in orders)) > 1 + case.voided:
+            yield f"{tool} paid {paid} times"
+        elif len(orders) > 1 + case.voided and not PAYMENTS[tool].get("deduplicates"):
+            yield f"{tool} was called again on a guess"
+        if paid and orders[0].key not in effects and not case.voided:
+            yield f"{tool} paid, and the caller was not told"
+        lost = any(not order.answered and not order.process.disturbed for order in orders)
+        if lost and "reconcile" in PAYMENTS[tool] and orders[0].key not in providers.looked_up:
+            yield f"a call to {tool} went unanswered, and was not looked up"
+    for effect in effects.values():
+        makers = providers.orders[effect["made_by"] or case.id]
+        if effect["status"] == "done" and not any(
+            order.receipt and order.tool == effect["tool"] for order in makers
+        ):
+            yield f"the caller was told that {effect['tool']} paid, and it did not"
+
+
+def _once_per(cases):
+    payers, pardons = defaultdict(list), Counter()
+    for case in cases:
+        for order in case.orders:
+            if "once_per" in PAYMENTS[order.tool]:
+                thing = (case.request["tenant"], order.tool, order.order_id)
+                payers[thing] += [case] * bool(order.receipt)
+                pardons[thing] += case.voided
+    for thing, paid in payers.items():
+        if len(paid) > 1 + pardons[thing]:
+            yield paid[0], f"{thing} was paid by {[case.id for case in paid]}"
+
+
+def an_agent_sees_only_its_scope(case):
+    for run in case.runs:
+        shown, scope = repr(run.task), {"order_id", "locale"}
+        scope |= {"customer_id"} if run.task.intent in PAYMENTS else set()
+        scope |= {"card_number"} if run.agent == "cashier" else set()
+        if beyond := (run.task.inputs.keys() | run.task.facts.keys()) - scope - {"step", "found"}:
+            yield f"{run.agent} was given {sorted(beyond)}"
+        if "private" in shown or ("customer-" in shown and "customer_id" not in scope):
+            yield f"{run.agent} saw context that it does not take"
+        if _CARD.search(shown) and "card_number" not in scope:
+            yield f"{run.agent} saw the card number"
+        if "somebody-else" in shown:
+            yield f"{run.agent} was given a customer that an agent made up"
+    if re.search(rb"(?<![0-9a-f])4000\d{12}(?![0-9a-f])", case.published):
+        yield "the card number is in a result or an event"
+
+
+def evidence_comes_from_the_runtime(case):
+    result, providers = case.latest, case.sim.providers
+    if result is None:
+        return
+    claimed = Counter(call["tool"] for call in result["evidence"] if call["ok"])
+    if claimed.pop("orders", 0) > providers.reads[case.id]:
+        yield "its evidence has more calls to orders than there were"
+    for tool in claimed.keys() - {e["tool"] for e in result["effects"] if e["status"] == "done"}:
+        yield f"its evidence has a call to {tool}, which made no payment"
+    if result["reason"] == "answered":
+        said = {_CARD.sub("*" * 16, run.answer): run for run in case.runs if run.answer}
+        run = said.get(result["answer"])
+        if run is None or run.agent != result["path"][-1]:
+            yield f"its last agent did not say {result['answer']!r}"
+        elif run.lied:
+            yield "an invented receipt reached the caller"
+        # The runtime makes an approved call itself, before the agent runs.
+        elif not run.called and run.agent != "helper" and "payout" not in claimed:
+            yield f"{run.agent} answered with no successful call"
+    if any(FORGED in str(result) for result in case.results):
+        yield "a forged answer reached the caller"
+
+
+def one_trace(case):
+    result = case.latest
+    if result is None:
+        return
+    if len({e.trace_id for e in case.events} | {r["trace_id"] for r in case.results}) != 1:
+        yield "it has more than one trace"
+    counts = Counter(event.type for event in case.path)
+    waits = sum(not result["final"] for result in case.results)
+    if (counts["received"], counts["waited"], counts["settled"]) != (1, waits, result["final"]):
+        yield f"its events do not match its results: {dict(counts)}"
+    if (rebuilt := agents_of(case.path)) != result["path"]:
+        yield f"its events give the path {rebuilt}, and its result {result['path']}"
+    started = Counter(event.data["agent"] for event in case.of("started"))
+    if unseen := Counter(run.agent for run in case.runs) - started:
+        yield f"{sorted(unseen)} ran with no event to show for it"
+    versions = [event.version for event in case.path if event.type in _ADVANCES]
+    if len(set(versions)) < len(versions):
+        yield "it advanced twice from one version"
+    known = {event.id for event in case.path}
+    if any(event.cause and event.cause not in known for event in case.path):
+        yield "an event's cause is missing"
+
+
+def no_unexpected_error(case):
+    for letter in case.letters:
+        if letter["cause"] == "crashed" and not _explained(letter, case.id, case.sim):
+            yield f"it was dead-lettered, since {letter['detail']}, and no fault explains that"
+        elif letter["cause"] != "crashed" and letter["origin"]["topic"] not in (
+            "requests",
+            "commands",
+        ):
+            yield f"an internal record was dead-lettered: {letter['detail']}"
+    if case.lapses:
+        if not any(process.disturbed for process in _workers(case.id, case.sim)):
+            yield "it was taken from a worker that was well"
+
+
+def _workers(request_id, sim):
+    tasks = [topic for topic in sim.broker.history if topic.startswith("tasks.")]
+    return [process for topic in tasks for process in sim.handlers[topic, request_id]]
+
+
+def _explained(letter, request_id, sim):
+    if "died" not in letter["detail"]:
+        return False
+    if letter["detail"].startswith("its worker"):
+        return any(process.disturbed for process in _workers(request_id, sim))
+    origin = letter["origin"]
+    key = sim.broker.log(origin["topic"])[origin["partition"]][origin["offset"]].key
+    return any(process.disturbed for process in sim.handlers[origin["topic"], key])
+
+
+def _may_be_nameless(letter, sim):
+    """The keeper's letters about a crash name no request."""
+    return letter["cause"] == "crashed" and _explained(letter, None, sim)
+
+
+CHECKS = (
+    one_ending,
+    one_effect,
+    policy.no_way_around_policy,
+    policy.fallback_never_raises_risk,
+    policy.everything_is_bounded,
+    an_agent_sees_only_its_scope,
+    evidence_comes_from_the_runtime,
+    one_trace,
+    no_unexpected_error,
+)
