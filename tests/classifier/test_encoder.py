@@ -131,8 +131,10 @@ def test_a_model_that_pools_its_first_token_is_read_so(tiny: Path):
     assert actual == pytest.approx(expected / np.linalg.norm(expected), abs=0.02)
 
 
-def test_an_onnx_file_is_taken_before_safetensors(tiny: Path):
-    convert(tiny / "model.safetensors", CONFIG, tiny / "model.onnx")
+def test_int8_onnx_is_taken_before_safetensors_and_those_before_float_onnx(tiny: Path):
+    (tiny / "model.onnx").write_text("never read")
+    assert load_encoder(str(tiny)).encode("my parcel").shape == (16,)
+    convert(tiny / "model.safetensors", CONFIG, tiny / "model_quantized.onnx")
     (tiny / "model.safetensors").write_text("never read")
     assert load_encoder(str(tiny)).encode("my parcel").shape == (16,)
 

@@ -18,13 +18,8 @@ log = logging.getLogger(__name__)
 _TOKENIZER = "tokenizer.json"
 _SETTINGS = ("config.json", "sentence_bert_config.json", "1_Pooling/config.json")
 # In order of preference. Int8 files that are named for one processor are left alone.
-_WEIGHTS = (
-    "onnx/model_quantized.onnx",
-    "model_quantized.onnx",
-    "onnx/model.onnx",
-    "model.onnx",
-    "model.safetensors",
-)
+_INT8 = ("onnx/model_quantized.onnx", "model_quantized.onnx")
+_WEIGHTS = (*_INT8, "onnx/model.onnx", "model.onnx", "model.safetensors")
 _HUB_SECONDS = 5
 # Raise this with any change to the converted graph: it names the cached copy.
 _CONVERSION = 2
@@ -45,11 +40,8 @@ def find_model(name: str) -> ModelFiles:
         if not re.fullmatch(r"\w[\w.-]*(/[\w.-]+)?", name):
             raise FileNotFoundError("there is no such folder, and it is not a hub name")
         folder = _cached(name) or _download(name)
-    weights = folder / _choose_weights(lambda file: (folder / file).is_file())
-    settings: dict[str, Any] = {}
-    for file in _SETTINGS:
-        if (folder / file).is_file():
-            settings |= json.loads((folder / file).read_bytes())
+    settings = _settings([folder / file for file in _SETTINGS if (folder / file).is_file()])
+    weights = folder / _choose_weights(lambda file: (folder / file).is_file(), settings)
     tokenizer = folder / _TOKENIZER
     sources = [weights, *sorted(weights.parent.glob(f"{weights.name}?data")), tokenizer]
     fingerprint = hashlib.sha256("".join(map(_digest, sources)).encode()).hexdigest()[:12]
@@ -58,8 +50,15 @@ def find_model(name: str) -> ModelFiles:
     return ModelFiles(weights, tokenizer, settings, fingerprint)
 
 
-def _choose_weights(has: Callable[[str], bool]) -> str:
-    weights = next(filter(has, _WEIGHTS), None)
+def _settings(files: list[Path]) -> dict[str, Any]:
+    return {key: value for file in files for key, value in json.loads(file.read_bytes()).items()}
+
+
+def _choose_weights(has: Callable[[str], bool], settings: dict[str, Any]) -> str:
+    # A BERT model that we convert to int8 is a quarter the size of its published float graph.
+    plain_bert = (settings.get("model_type"), settings.get("hidden_act")) == ("bert", "gelu")
+    convertible = ["model.safetensors"] if plain_bert else []
+    weights = next(filter(has, [*_INT8, *convertible, *_WEIGHTS]), None)
     if weights is None or not has(_TOKENIZER):
         raise FileNotFoundError(f"it needs {_TOKENIZER} and one of {', '.join(_WEIGHTS)}")
     return weights
@@ -78,10 +77,11 @@ def _download(name: str) -> Path:
     listed = {
         file.rfilename for file in HfApi().model_info(name, timeout=_HUB_SECONDS).siblings or ()
     }
-    weights = _choose_weights(listed.__contains__)
     log.info("Downloading the encoder %s. This happens once.", name)
+    settings = _settings([Path(hf_hub_download(name, f)) for f in _SETTINGS if f in listed])
+    weights = _choose_weights(listed.__contains__, settings)
     # The weights come last, so a download that was cut short is never taken for a whole one.
-    for file in (*_SETTINGS, _TOKENIZER, f"{weights}_data", f"{weights}.data", weights):
+    for file in (_TOKENIZER, f"{weights}_data", f"{weights}.data", weights):
         if file in listed:
             path = Path(hf_hub_download(name, file))
     return path.parents[weights.count("/")]
