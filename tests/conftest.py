@@ -6,6 +6,7 @@ import uuid
 
 import pytest
 
+from tests.rig import rig, settings  # noqa: F401 (fixtures)
 from tests.servers import LocalKafka, LocalPostgres, Unavailable, choice, fresh_database
 from tests.servers.compose import compose_command
 

@@ -106,7 +106,9 @@ class EmbeddedBus:
     async def _look(self) -> None:
         """See what other processes have published."""
         self._note(
-            await self._database.read(lambda c: dict(c.execute(select(heads)).tuples().all()))
+            await self._database.read(
+                lambda c: {row.topic: row.next for row in c.execute(select(heads))}
+            )
         )
         self._watcher = self._watcher or asyncio.create_task(self._watch())
 

@@ -85,6 +85,8 @@ class Step(Carried):
     attempt: int = 1
     standby: list[str] = []
     """Who else could take it, should this agent's workers be gone."""
+    worker: str | None = None
+    """The process that took it."""
     ran: bool = False
     report: Report | None = None
     failure: Failure | None = None

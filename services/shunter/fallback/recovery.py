@@ -15,7 +15,7 @@ def recover(delivery: Delivery, verdict: Verdict, failure: Failure, world: World
     next = _next(packet, failure, world)
     match next:
         case Route(why="retry"):
-            outcome, then = "retry", f"retry in {next.delay:.1f} s"
+            outcome, then = "retry", f"retry in {next.delay:g} s" if next.delay else "retry"
         case Route():
             outcome, then = "substitute", "try another agent"
         case Hold(wait=wait):

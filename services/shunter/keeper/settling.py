@@ -30,7 +30,7 @@ def keep(verdict: Verdict, entry: Entry | None, world: World) -> Decision:
         case Route(why=why, delay=delay):
             packet = fence.next_version(entry, packet)
             event = world.event(
-                packet, "delayed", f"holding it for {delay:.1f} s", cause=cause, delay=delay
+                packet, "delayed", f"holding it for {delay:g} s", cause=cause, delay=delay
             )
             return Decision(
                 [event], fence.sleep(entry, packet, Route(why=why), event.id, world, delay)

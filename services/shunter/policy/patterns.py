@@ -1,5 +1,6 @@
 """Users' regular expressions. RE2 matches in linear time, so none can hang a service."""
 
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -32,13 +33,14 @@ def matches_rule(rule: str, text: str) -> bool:
 
 def tokens(pattern: str, text: str) -> list[tuple[int, int]]:
     """Where the pattern stands as a whole token. Chinese may touch it, but no letter or digit."""
-    # A token's edge may be shared by two matches, so take one edge and test for the other.
     text = narrow(text) + " "
-    found = compiled(f"(?:^|{_EDGE})({pattern}){_EDGE}")
+    # A pattern anchored to describe the whole value means the same as one that is not.
+    bare = re.sub(r"^\^|(?<!\\)\$$", "", pattern)
+    found = compiled(f"(?:^|{_EDGE})({bare}){_EDGE}")
     data, spans, position, characters, counted = text.encode(), [], 0, 0, 0
     while (match := found.search(data, position)) and position < len(data):
         start, end = match.span(1)
-        position = max(end, position + 1)
+        position = max(end, position + 1)  # the edge after it may also be the edge before the next
         if end > start:
             characters += len(data[counted:start].decode())
             spans.append((characters, characters + len(data[start:end].decode())))

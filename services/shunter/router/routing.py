@@ -55,9 +55,7 @@ def route(packet: Packet, why: Why, world: World) -> Routing:
     if missing := facts.missing(packet, intent.inputs, catalog):
         return Routing(packet, _ask_field(packet, missing, world))
     if spent := packet.budget.exhausted:
-        return Routing(
-            packet, review("budget_exhausted", f"no {spent} left. {_failures(packet)}".strip())
-        )
+        return Routing(packet, review("budget_exhausted", f"no {spent} left"))
     return _assign(packet, goal.intent, why, world)
 
 
@@ -145,7 +143,8 @@ def _step(
 def _nobody(packet: Packet, intent: str, choice: Choice, world: World) -> Hold | End:
     candidates = choice.candidates
     if packet.leg:
-        return review("agents_exhausted", _failures(packet) or _exclusions(candidates))
+        untried = _exclusions([c for c in candidates if c.excluded != "tried"])
+        return review("agents_exhausted", "; ".join(filter(None, [_failures(packet), untried])))
     if choice.blocked:
         return review("no_healthy_agent", _exclusions(candidates))
     if wanting := [c for c in candidates if c.excluded == "inputs"]:
@@ -187,7 +186,7 @@ def _forbid(detail: str) -> End:
 
 def _failures(packet: Packet) -> str:
     latest = {step.agent: step.failure for step in packet.leg if step.failure}
-    return "; ".join(f"{agent}: {f.reason} ({f.detail})" for agent, f in latest.items())
+    return "; ".join(f"{agent}: {f.detail or f.reason}" for agent, f in latest.items())
 
 
 def _exclusions(candidates: list[Candidate]) -> str:

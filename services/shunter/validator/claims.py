@@ -43,6 +43,12 @@ def contradiction(packet: Packet, report: Report, catalog: Catalog) -> str | Non
     receipts = [
         c.result for c in calls if c.tool in catalog.tools and catalog.tools[c.tool].side_effect
     ]
+    words = _TOKEN.findall(claimed)
+    for number in re.findall(r"^\d{5,}$", _text(receipts), re.M):
+        # A bare number could be anything, so it is suspect only in the place of the real one.
+        for word in () if number in words else words:
+            if word.isdigit() and len(word) == len(number) and not _stands_in(evidence, word):
+                return f"it names {word}, where the tool returned {number}"
     figures = {name for name, value in _pairs(receipts) if any(map(str.isdigit, str(value)))}
     recorded = {(name, _figure(value)) for name, value in _pairs(results)}
     for name, value in _pairs([answer.output, report.facts]):

@@ -40,7 +40,10 @@ def action_for(returned: Any) -> tuple[Action, dict[str, Any]]:
 def failure_for(error: BaseException) -> Failure:
     while isinstance(error, BaseExceptionGroup):  # as from a TaskGroup
         error = error.exceptions[0]
-    detail = clip(describe(error))
+    detail = describe(error)
+    if type(error) in (Unavailable, BadArguments, Denied):  # the failure's kind says as much
+        detail = detail.partition(": ")[2]
+    detail = clip(detail)
     if isinstance(error, Unavailable):
         return Failure(
             kind="runtime", reason="unavailable", detail=detail, retry_after=_delay(error)

@@ -6,17 +6,11 @@ from functools import partial
 from shunter.contracts.packet import Packet
 from shunter.decision import Decision
 from shunter.host import Host
-from shunter.jobs import Ending, Job
+from shunter.jobs import Ending, Job, describe
 from shunter.ledger.entry import Claim
 from shunter.ledger.store import Decided
 from shunter.worker import effects
 from shunter.worker.outcomes import tool_result
-
-_FINDINGS = {
-    "done": "it took place",
-    "void": "it did not take place",
-    "repeatable": "not found, and safe to send again",
-}
 
 
 async def record(host: Host, packet: Packet, ended: Claim) -> Claim:
@@ -36,21 +30,29 @@ async def look_up(host: Host, packet: Packet, claims: Iterable[Claim]) -> list[C
     """Ask each tool's reconciler, record the answers, and say so in events."""
     found = []
     for claim in claims:
-        began, tool = host.clock(), host.catalog.tools.get(claim.tool)
-        ended = claim.but(state="unknown")
-        if tool is not None and tool.reconcile:
-            ending = await Job(host.code.lazy(tool.reconcile), claim.key).within(tool.timeout)
-            if ending.error is None:
-                missing = ending.value is None or ending.value is False
-                ended = effects.not_found(claim, tool) if missing else made(claim, ending)
+        began = host.clock()
+        ended, finding = await _ask(host, claim)
         found.append(known := await record(host, packet, ended))
         event = host.world("worker").event(
             packet,
             "looked_up",
-            f"looked up {claim.tool}: {_FINDINGS.get(known.state, 'nobody can tell')}",
+            f"looked up {claim.tool}: {'it took place' if known.state == 'done' else finding}",
             tool=claim.tool,
             key=claim.key,
             state=known.state,
         )
         await host.publish(Decided.of([Decision([event])]), began)
     return found
+
+
+async def _ask(host: Host, claim: Claim) -> tuple[Claim, str]:
+    tool = host.catalog.tools.get(claim.tool)
+    if tool is None or tool.reconcile is None:
+        return claim.but(state="unknown"), "it has no reconciler"
+    ending = await Job(host.code.lazy(tool.reconcile), claim.key).within(tool.timeout)
+    if ending.error is not None:
+        return claim.but(state="unknown"), f"the reconciler raised {describe(ending.error)}"
+    if ending.value is None or ending.value is False:
+        safe = "safe to send again" if tool.deduplicates else "it may still arrive"
+        return effects.not_found(claim, tool), f"not found, and {safe}"
+    return made(claim, ending), "it took place"

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import partial
 
 from shunter.bus.loop import BATCH, POLL_SECONDS, Service
 from shunter.bus.message import Delivery
@@ -69,7 +68,7 @@ class Worker(Service[Packet | Lookup]):
         if len(batch) >= self._offered:
             self._last_queue = self.host.clock()
         edits: list[Edit] = [
-            (packet.key, partial(steps.start, self.agent, packet))
+            (packet.key, steps.Start(self.host.name, self.agent, packet))
             for _, packet in batch
             if isinstance(packet, Packet)
         ]

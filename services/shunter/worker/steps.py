@@ -1,6 +1,7 @@
 """The worker's advances: taking a step's lease, and handing in its report."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING
 
 from shunter.contracts import limits
@@ -31,10 +32,25 @@ def span_of(running: Packet) -> str:
     return digest(running.trace.span_id, running.branch, running.version, "agent")[:16]
 
 
-def start(agent: str, packet: Packet, entry: Entry | None, world: World) -> Decision:
+class Start:
+    """One record's try for a lease. If the ledger has to ask again, it knows its own write."""
+
+    def __init__(self, worker: str, agent: str, packet: Packet) -> None:
+        self._start = partial(start, worker, agent, packet)
+        self._made: Entry | None = None
+
+    def __call__(self, entry: Entry | None, world: World) -> Decision:
+        if entry and self._made and entry.packet == self._made.packet:
+            return Decision([], entry)  # only the acknowledgement was lost
+        decision = self._start(entry, world)
+        self._made = decision.entry
+        return decision
+
+
+def start(worker: str, agent: str, packet: Packet, entry: Entry | None, world: World) -> Decision:
     if not fence.admits(entry, packet, "queued") or packet.step.agent != agent:
         return NOTHING
-    packet = fence.next_version(entry, packet.with_step(ran=True))
+    packet = fence.next_version(entry, packet.with_step(ran=True, worker=worker))
     step = packet.step
     declared = facts.declared_inputs(world.catalog, agent, step.intent, step.capabilities)
     event = world.event(
@@ -43,6 +59,7 @@ def start(agent: str, packet: Packet, entry: Entry | None, world: World) -> Deci
         f"{agent} started" + (f", attempt {step.attempt}" if step.attempt > 1 else ""),
         agent=agent,
         attempt=step.attempt,
+        worker=worker,
         inputs=sorted(facts.inputs(packet, declared, world.catalog)),
     )
     lease = world.after(world.policy.lease)
@@ -131,6 +148,7 @@ def _events(
         agent=step.agent,
         intent=step.intent,
         attempt=step.attempt,
+        worker=step.worker,
         action=action.type,
         late=late or None,
         failure_kind=failure and failure.kind,
@@ -153,5 +171,7 @@ def _deed(report: Report) -> str:
             return f"needs approval for {tool}"
         case Escalation(reason=reason):
             return f"escalated: {reason}"
+        case Failure(reason="declined", detail=detail):
+            return f"declined: {detail}"
         case Failure(reason=reason, detail=detail):
             return f"failed ({reason}): {detail}"

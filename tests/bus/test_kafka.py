@@ -1,0 +1,99 @@
+"""What only Kafka has: foreign producers, topic settings, and the library's own behaviour."""
+
+import asyncio
+
+import pytest
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from confluent_kafka import Producer
+
+from shunter import Client, ShunterError
+from shunter.bus.kafka import KafkaBus
+from shunter.contracts import topics
+from shunter.contracts.codec import dumps
+from tests.rig import kafka_only, quick_app
+
+HEADERS = {
+    "none": [("traceparent", None), ("empty", None)],
+    "gzip": [("__value_schema_id", b"\x01\xff\xfe\x00")],
+    "snappy": [("traceparent", b"\xff\xfe"), ("tracestate", b"\x80")],
+    "lz4": [("reply_to", b"elsewhere"), ("content-type", b"application/xml")],
+    "zstd": [("traceparent", b"00-" + b"0" * 32 + b"-" + b"0" * 16 + b"-01")],
+}
+
+
+@kafka_only
+async def test_no_header_key_or_compression_makes_a_request_bad(rig):
+    def produce():
+        for codec, headers in HEADERS.items():
+            producer = Producer(
+                {"bootstrap.servers": rig.settings.kafka, "compression.type": codec}
+            )
+            value = dumps({"request_id": codec, "text": "go " * 500, "intent": "a"})
+            producer.produce(
+                f"{rig.settings.prefix}requests", value, key=b"\xff\x00", headers=headers
+            )
+            assert producer.flush(30) == 0
+
+    app = quick_app()
+    app.agent(name="a")(lambda task: "done")
+    await rig.serve(app)
+    await asyncio.to_thread(produce)
+    for codec in HEADERS:
+        result = await rig.client.wait(codec)
+        assert result.answer == "done"
+        assert int(result.trace_id, 16) > 0
+    assert await rig.client.dead_letters() == []
+
+
+async def test_topics_are_created_once_and_settings_that_would_lose_records_are_named(
+    kafka, prefix
+):
+    admin = AIOKafkaAdminClient(bootstrap_servers=kafka)
+    await admin.start()
+    wrong = {"cleanup.policy": "compact", "max.message.bytes": "1000"}
+    await admin.create_topics([NewTopic(f"{prefix}events", 1, 1, topic_configs=wrong)])
+    while f"{prefix}events" not in await admin.list_topics():
+        await asyncio.sleep(0.05)
+    await admin.close()
+    bus, wanted = (
+        KafkaBus(kafka, prefix, partitions=1),
+        [topics.EVENTS, topics.CATALOG, topics.WORKERS],
+    )
+    try:
+        assert await bus.ensure(wanted) == [f"{prefix}catalog", f"{prefix}workers"]
+        assert await bus.ensure(wanted) == []
+        assert await bus.differences(wanted) == [
+            f"{prefix}events: cleanup.policy is compact; set it to delete",
+            f"{prefix}events: max.message.bytes is 1000; set it to Kafka's default of 1048588 or more",
+        ]
+    finally:
+        await bus.close()
+
+
+async def test_a_client_with_the_wrong_prefix_is_told_so(kafka, prefix):
+    async with Client(kafka, prefix=prefix) as client:
+        with pytest.raises(ShunterError, match=f"no topic {prefix}re.*--prefix"):
+            await client.run("hello")
+
+
+@kafka_only
+async def test_a_replica_with_another_catalog_warns_and_follows_the_one_in_force(rig, caplog):
+    first, second = quick_app(max_handoffs=1), quick_app(max_handoffs=2)
+    for app in (first, second):
+        app.agent(name="a")(lambda task: "done")
+    await rig.serve(first, "keeper")
+    node = await rig.serve(second, "fallback")
+    assert node.host.catalog.policy.max_handoffs == 1
+    assert "shunter catalog apply" in caplog.text
+
+
+@kafka_only
+async def test_a_router_whose_weights_differ_from_a_replicas_does_not_start(rig, monkeypatch):
+    from shunter import running
+
+    app, fit = quick_app(), running.fit
+    app.agent(name="a")(lambda task: "done")
+    await rig.serve(app, "router")
+    monkeypatch.setattr(running, "fit", lambda *given, **how: (fit(*given, **how)[0], "other"))
+    with pytest.raises(ShunterError, match="Replicas must agree"):
+        await rig.serve(app, "router")

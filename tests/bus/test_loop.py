@@ -1,0 +1,118 @@
+"""The order of the loop's steps, shown by stopping a node between two of them."""
+
+import asyncio
+
+import pytest
+
+from shunter.bus.interface import Position
+from shunter.history import agents_of
+from shunter.ledger import store
+from shunter.router import admission
+from tests.rig import quick_app, until
+
+
+def desk(runs):
+    app = quick_app()
+    app.agent(name="a")(lambda task: runs.append(task.text) or "done")
+    return app
+
+
+async def stall_publishing(node, topic):
+    """From now on the node hangs, having sent nothing, on a batch that has a record for `topic`."""
+    publish, stalled = node.host.bus.publish, asyncio.Event()
+
+    async def stalling(messages):
+        if any(message.topic == topic for message in messages):
+            stalled.set()
+            await asyncio.Future()
+        await publish(messages)
+
+    node.host.bus.publish = stalling
+    return stalled
+
+
+@pytest.mark.parametrize(
+    ("role", "topic"),
+    [
+        ("router", "tasks.a"),
+        ("worker", "reports"),
+        ("validator", "outcomes"),
+        ("keeper", "results"),
+    ],
+)
+async def test_a_service_that_dies_between_deciding_and_publishing_loses_and_repeats_nothing(
+    rig, monkeypatch, role, topic
+):
+    monkeypatch.setattr(store, "UNSENT_SECONDS", 0.5)
+    runs = []
+    app = desk(runs)
+    await rig.serve(app, ",".join({"router", "worker", "validator", "keeper"} - {role}))
+    async with rig.node(app, role) as doomed:
+        stalled = await stall_publishing(doomed, topic)
+        await rig.client.send("go", intent="a", request_id="r-1")
+        await stalled.wait()
+    await rig.serve(app, role)
+    assert (await rig.client.wait("r-1", timeout=60)).answer == "done"
+    assert (runs, len(await rig.finals("r-1"))) == (["go"], 1)
+
+    async def whole_trace():
+        events = await rig.client.trace("r-1")
+        return events if len(events) == 6 else None
+
+    events = await until(whole_trace)
+    assert [e.type for e in events] == [
+        "received",
+        "routed",
+        "started",
+        "reported",
+        "validated",
+        "settled",
+    ]
+    assert agents_of(events) == ["a"]
+
+
+async def test_a_record_that_raises_is_dead_lettered_alone_and_can_be_replayed(rig, monkeypatch):
+    runs, route = [], admission.route
+
+    def broken(packet, *rest):
+        assert packet.request.text != "poison"
+        return route(packet, *rest)
+
+    monkeypatch.setattr(admission, "route", broken)
+    for text in ("before", "poison", "after"):
+        await rig.client.send(text, intent="a", request_id=text)
+    await rig.serve(desk(runs))
+    statuses = [(await rig.client.wait(text)).status for text in ("before", "poison", "after")]
+    assert statuses == ["completed", "needs_review", "completed"]
+    [letter] = await rig.client.dead_letters()
+    assert (letter.cause, letter.request_id, letter.detail) == (
+        "crashed",
+        "poison",
+        "the router raised AssertionError",
+    )
+
+    monkeypatch.undo()
+    await rig.client.replay(letter)
+    assert (await rig.client.wait("poison", final=True)).answer == "done"
+    await rig.client.replay(letter)
+
+    async def repeated():
+        return [r["request_id"] for r in await rig.records("results") if r["final"]].count(
+            "poison"
+        ) > 1
+
+    await until(repeated)
+    assert sorted(runs) == ["after", "before", "poison"]
+
+
+@pytest.mark.parametrize(("strikes", "status"), [(2, "completed"), (3, "needs_review")])
+async def test_a_record_that_processes_keep_dying_on_is_given_up_and_no_other(rig, strikes, status):
+    for text in ("suspect", "innocent"):
+        await rig.client.send(text, intent="a", request_id=text)
+    earlier = await rig.bus.subscribe("requests", "router.requests")
+    await until(lambda: earlier.poll(1, 1))
+    await earlier.commit({0: Position(0, strikes)})
+    await earlier.close()
+    await rig.serve(desk([]))
+    assert (await rig.client.wait("suspect")).status == status
+    assert (await rig.client.wait("innocent")).status == "completed"

@@ -1,0 +1,162 @@
+import asyncio
+from dataclasses import replace
+from functools import partial
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from shunter import ShunterError
+from shunter.decision import NOTHING, Decision
+from shunter.ledger import database as databases
+from shunter.ledger import fence, migrations, tables
+from shunter.ledger.database import Database
+from shunter.ledger.entry import Branch, Claim, Entry
+from shunter.ledger.store import Ledger
+from shunter.router.routing import route
+from shunter.worker import effects, steps
+from tests.decisions.cases import NOW, packet_in, world_of
+
+WORLD = world_of({"a": {}})
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+async def replicas(request, tmp_path):
+    """Three connections to one new database, which they all migrate at once."""
+    url = (
+        request.getfixturevalue("postgres")
+        if request.param == "postgresql"
+        else f"sqlite:///{tmp_path}/l.db"
+    )
+    opened = [Database(url) for _ in range(3)]
+    await asyncio.gather(*(database.migrate() for database in opened))
+    yield opened
+    await asyncio.gather(*(database.close() for database in opened))
+
+
+def ledger_on(database, prefix="shunter."):
+    return Ledger(database, prefix, embedded=False)
+
+
+def task(request_id):
+    return route(packet_in(WORLD, request_id), "first", WORLD).packet
+
+
+def admit(packet, entry, world):
+    return NOTHING if entry else Decision([packet], Entry("f", Branch("queued", packet, NOW, NOW)))
+
+
+async def change(ledger, decide, packets):
+    decided = await ledger.change([(p.key, partial(decide, p)) for p in packets], lambda: WORLD)
+    return [decision.entry.packet.request_id for decision in decided.decisions if decision.entry]
+
+
+async def test_the_migrations_make_the_tables_that_the_code_uses(replicas):
+    def differences(connection):
+        context = MigrationContext.configure(connection, opts={"version_table": "shunter_version"})
+        return compare_metadata(context, tables.metadata)
+
+    assert await replicas[0].read(differences) == []
+    assert ScriptDirectory(migrations.__path__[0]).get_current_head() == databases._REVISION
+
+
+async def test_a_ledger_from_a_later_version_is_refused(replicas):
+    await replicas[0].write(
+        lambda c: c.exec_driver_sql("UPDATE shunter_version SET version_num = '9999'")
+    )
+    with pytest.raises(ShunterError, match=r"revision 9999.*Upgrade"):
+        await replicas[1].migrate()
+
+
+async def test_of_replicas_racing_with_duplicates_in_any_order_one_wins_each_advance(replicas):
+    packets = [task(f"r-{number}") for number in range(100)]
+    orders = [packets, packets[::-1], packets[50:] + packets]
+    for decide in (admit, partial(steps.start, "w", "a")):
+        won = await asyncio.gather(*map(change, map(ledger_on, replicas), [decide] * 3, orders))
+        assert sorted(name for names in won for name in names) == sorted(
+            p.request_id for p in packets
+        )
+
+
+async def test_output_is_offered_to_one_sweep_until_it_is_struck_off(replicas):
+    ledger, packet = ledger_on(replicas[0]), task("r-1")
+    decided = await ledger.change([(packet.key, partial(admit, packet))], lambda: WORLD)
+    soon, late, later = (replace(WORLD, now=WORLD.after(seconds)) for seconds in (1, 10, 20))
+    assert await ledger.unpublished(soon) is None
+    assert await ledger_on(replicas[1], "other.").unpublished(late) is None
+    assert (await ledger.unpublished(late)).messages == decided.messages
+    assert await ledger_on(replicas[1]).unpublished(late) is None
+    await ledger.published(decided.receipt)
+    assert await ledger.unpublished(later) is None
+
+
+async def test_a_decision_that_raises_leaves_its_whole_batch_unwritten(replicas):
+    ledger, packet = ledger_on(replicas[0]), task("r-1")
+    with pytest.raises(ZeroDivisionError):
+        await ledger.change(
+            [(packet.key, partial(admit, packet)), (("t", "x"), lambda *_: 1 / 0)], lambda: WORLD
+        )
+    assert await ledger.read([packet.key]) == {}
+
+
+async def test_a_step_that_was_taken_can_neither_renew_nor_claim_but_may_record(replicas):
+    ledger, packet = ledger_on(replicas[0]), task("r-1")
+    await change(ledger, admit, [packet])
+    await change(ledger, partial(steps.start, "w", "a"), [packet])
+    step, claim = (packet.key, 1), Claim(key="k", tool="pay", agent="a", arguments={}, holder="h")
+    assert await ledger.renew([step], lambda: WORLD.after(99)) == {step}
+    assert await ledger.overdue(WORLD.after(98), (), 10) == []
+    assert (await ledger.claim(packet.key, partial(effects.take, claim, 1)))[0] == "go"
+
+    def take_over(_, entry, world):
+        return Decision(
+            [], fence.advance(entry, "running", fence.next_version(entry, entry.packet), world, NOW)
+        )
+
+    await change(ledger, take_over, [packet])
+    assert await ledger.renew([step], lambda: WORLD.after(99)) == set()
+    assert (await ledger.claim(packet.key, partial(effects.take, claim.but(key="j"), 1)))[
+        0
+    ] == "fenced"
+    await ledger.claim(packet.key, partial(effects.record, effects.done(claim, "R-1"), NOW))
+    [effect] = (await ledger.read([packet.key]))[packet.key].effects
+    assert (effect.status, effect.result) == ("done", "R-1")
+
+
+async def test_of_requests_racing_for_a_once_per_effect_one_gets_it(replicas):
+    ledger, packets = ledger_on(replicas[0]), [task(f"r-{number}") for number in range(9)]
+    await change(ledger, admit, packets)
+    await change(ledger, partial(steps.start, "w", "a"), packets)
+    claim = Claim(key="k", tool="pay", agent="a", arguments={}, holder="h", once="order 1")
+    permits = await asyncio.gather(
+        *(
+            ledger_on(replicas[number % 3]).claim(
+                packet.key, partial(effects.take, claim, 1), claim.once
+            )
+            for number, packet in enumerate(packets)
+        )
+    )
+    assert sorted(permit for permit, _ in permits) == ["busy"] * 8 + ["go"]
+
+
+@pytest.mark.parametrize(
+    "url", ["desk.db", "mysql://u:hunter2@localhost/d", "sqlite:////no/such/folder/l.db"]
+)
+async def test_a_ledger_that_can_never_work_is_refused_at_once_without_its_password(url):
+    with pytest.raises(ShunterError, match="ledger") as refusal:
+        await Database(url).migrate()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_a_start_whose_acknowledgement_was_lost_is_still_this_workers_and_no_others():
+    packet = task("r-1")
+    queued = admit(packet, None, WORLD).entry
+    ours, duplicate, theirs = (steps.Start(worker, "a", packet) for worker in ("w1", "w1", "w2"))
+    assert theirs(queued, WORLD).entry  # and rolled back
+    running = ours(queued, WORLD).entry
+    assert [start(running, WORLD).entry for start in (ours, duplicate, theirs)] == [
+        running,
+        None,
+        None,
+    ]
