@@ -1,0 +1,90 @@
+"""The short form of the chaos run, and proof that its checker can fail."""
+
+from dataclasses import replace
+
+import pytest
+
+from benchmarks.chaos import plan
+from benchmarks.chaos.run import Trial, run
+from tests.processes import desk
+from tests.processes.promises import Evidence, breaches
+
+ROLES = ("router", "worker", "worker", "validator", "fallback", "keeper")
+
+
+def test_a_fault_in_every_role_the_broker_and_the_database_breaks_no_promise(
+    own_kafka, own_postgres, tmp_path
+):
+    trial = Trial(requests=400, faults=len(ROLES) + 2, seconds=16, roles=ROLES)
+
+    outcome = run(trial, own_kafka, own_postgres, tmp_path)
+
+    assert outcome.breaches == [], f"The logs are in {tmp_path}"
+    # Sending everything to a person would keep the promises too.
+    statuses = [result["status"] for result in outcome.evidence.latest.values()]
+    assert statuses.count("completed") > 300
+    assert len(outcome.evidence.payments) > 40
+
+
+def test_a_bank_wrongly_said_to_deduplicate_pays_twice_and_the_checker_finds_it(
+    kafka, postgres, deploy
+):
+    catalog = desk.catalog()
+    catalog["tools"]["pay"]["deduplicates"] = True
+    deployment = deploy(kafka, postgres, catalog)
+    deployment.open_bank()
+    deployment.serve(None)
+
+    deployment.upstream.send("refund", "pay", **desk.refund("refund", "pays late"))
+    deployment.result("refund")
+    deployment.until(lambda: len(deployment.payments) == 2)
+
+    assert breaches(Evidence.of(deployment, ["refund"])) == ["refund was paid 2 times"]
+
+
+def test_the_full_plan_is_fixed_by_its_seed_and_both_kills_and_pauses_every_target():
+    targets = [f"target-{n}" for n in range(len(Trial.roles) + 2)]
+    faults = plan.faults(1, Trial.faults, Trial.seconds, targets, lease=5)
+
+    assert faults == plan.faults(1, Trial.faults, Trial.seconds, targets, lease=5)
+    assert faults != plan.faults(2, Trial.faults, Trial.seconds, targets, lease=5)
+    assert len({(fault.target, fault.kind) for fault in faults}) == 2 * len(targets)
+    assert all(fault.seconds > 5 for fault in faults if fault.kind == "pause")
+    assert plan.traffic(1, 500, 10) == plan.traffic(1, 500, 10)
+
+
+PAID = {"order": "r", "key": "k"}
+ENDED = {
+    "request_id": "r",
+    "sequence": 2,
+    "final": True,
+    "effects": [{"key": "k", "status": "done"}],
+}
+HELD = ENDED | {"sequence": 1, "final": False, "effects": [{"key": "k", "status": "unknown"}]}
+CRASHED = {"request_id": "r", "cause": "crashed", "detail": "its worker died 3 times"}
+SOUND = Evidence(["r"], [HELD, ENDED, ENDED], letters=[CRASHED], payments=[PAID], waiting=set())
+
+
+def test_repeats_waits_and_repeated_crashes_are_no_breach():
+    assert breaches(SOUND) == []
+    assert breaches(replace(SOUND, results=[HELD], waiting={"r"})) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ({"sent": ["r", "s"]}, "s is lost"),
+        ({"results": [HELD]}, "r is lost"),
+        ({"results": [ENDED, ENDED | {"answer": "other"}]}, "2 different final results"),
+        ({"results": [HELD, HELD | {"answer": "other"}, ENDED]}, "under one sequence"),
+        ({"results": [ENDED, HELD | {"sequence": 3}]}, "went on after its final result"),
+        ({"payments": [PAID, PAID]}, "paid 2 times"),
+        ({"results": [HELD, ENDED | {"effects": []}]}, "does not say so"),
+        ({"payments": []}, "the bank has no such payment"),
+        ({"letters": [CRASHED | {"cause": "invalid"}]}, "dead-lettered"),
+        ({"letters": [CRASHED | {"detail": "the router raised KeyError"}]}, "dead-lettered"),
+    ],
+)
+def test_the_checker_names_each_kind_of_breach(change, complaint):
+    (breach,) = breaches(replace(SOUND, **change))
+    assert complaint in breach
