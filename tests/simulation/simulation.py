@@ -30,7 +30,7 @@ from tests.simulation.people import People
 from tests.simulation.processes import PROCESS, Process, SimulatedLoop
 from tests.simulation.providers import Providers
 
-REQUESTS = 250
+REQUESTS = 400
 _ARRIVING_SECONDS = 15
 _FAULTY_SECONDS = 25
 _SETTLING_SECONDS = 300
