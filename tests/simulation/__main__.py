@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import signal
 import sys
 import time
 from collections import Counter
@@ -15,12 +16,17 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="the first; the rest follow it")
     parser.add_argument("--keep-going", action="store_true", help="do not stop at a break")
     options = parser.parse_args()
-    gc.set_threshold(200_000, 5, 5)  # a seed keeps all that it makes, so most collections are idle
+    # A seed keeps all that it makes, so collecting garbage before its end only costs time.
+    gc.disable()
+    gc.freeze()
+    interrupted = []
+    signal.signal(signal.SIGINT, lambda *_: interrupted.append(True))  # finish the seed, and sum up
 
     faults, endings, breaks, sent, seeds = Counter(), Counter(), 0, 0, 0
-    while sent < options.requests and (options.keep_going or not breaks):
+    while sent < options.requests and (options.keep_going or not breaks) and not interrupted:
         seed, requests = options.seed + seeds, min(REQUESTS, options.requests - sent)
         outcome = simulate(seed, requests)
+        gc.collect()
         faults += outcome.faults
         endings += outcome.endings
         breaks, sent, seeds = breaks + len(outcome.breaks), sent + requests, seeds + 1
