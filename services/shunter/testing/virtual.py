@@ -8,11 +8,13 @@ on this loop, as `task.call_sync` does, holds nothing back.
 import asyncio
 import selectors
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVarTuple
 
+Ts = TypeVarTuple("Ts")
 Ready = list[tuple[selectors.SelectorKey, int]]
 
 
@@ -44,6 +46,8 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._caller: _Thread | None = None
         self._idlers: list[asyncio.Future[None]] = []
         super().__init__(self._sockets)
+        # The loop has a socket of its own, by which threads wake it.
+        self._stale: set[object] = {*self._sockets.get_map()}
         # Months from the start, a float no longer tells nanoseconds apart, and no timer would fire.
         self._clock_resolution = 1e-6
 
@@ -62,9 +66,20 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         self._idlers.append(self.create_future())
         return self._idlers[-1]
 
+    @contextmanager
+    def hurrying(self) -> Iterator[None]:
+        """Do not wait for the threads and sockets that are there now: they may stay for ever."""
+        before = self._stale
+        self._stale = {*self._threads, *self._sockets.get_map()}
+        try:
+            yield
+        finally:
+            self._stale = before
+
     def _wait(self, timeout: float | None) -> Ready:
-        # One of the sockets is the loop's own, by which threads wake it.
-        busy = len(self._sockets.get_map()) > 1 or any(not t.awaits for t in self._threads)
+        busy = any(not thread.awaits for thread in self._threads - self._stale) or any(
+            socket not in self._stale for socket in self._sockets.get_map()
+        )
         ready = self._sockets.really_select(timeout if busy or timeout is None else 0)
         if ready or not timeout:
             return ready
@@ -76,7 +91,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
             self.leap(timeout)
         return ready
 
-    def run_in_executor(self, executor: Any, func: Any, *args: Any) -> asyncio.Future[Any]:
+    def run_in_executor(self, executor: Any, func: Any, *args: *Ts) -> asyncio.Future[Any]:
         thread = _Thread()
 
         def work() -> Any:
@@ -92,7 +107,7 @@ class VirtualLoop(asyncio.SelectorEventLoop):
         return future
 
     def call_soon_threadsafe(
-        self, callback: Any, *args: Any, context: Any = None
+        self, callback: Any, *args: *Ts, context: Any = None
     ) -> asyncio.Handle:
         thread = getattr(self._this, "thread", None)
 
