@@ -9,6 +9,8 @@ import pytest
 
 from shunter.ledger import fence
 from shunter.policy import access
+from shunter.policy.masking import Mask
+from shunter.validator import judging
 from shunter.worker import effects, reconciling
 from tests.simulation.simulation import simulate
 
@@ -64,3 +66,16 @@ def test_trusting_not_found_from_any_provider_repeats_a_payment(monkeypatch):
 def test_without_the_risk_rule_a_substitute_gains_a_side_effect(monkeypatch):
     monkeypatch.setattr(access, "powers", lambda catalog, agent, capabilities: frozenset())
     assert finds("fallback_never_raises_risk", "courier took over from tracker")
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "replacement", "promise", "words"),
+    [
+        (access, "has_edge", lambda *_: True, "no_way_around_policy", "has no edge"),
+        (Mask, "text", lambda _, text: text, "an_agent_sees_only_its_scope", "card number"),
+        (judging, "_check", lambda *_: None, "evidence_comes_from_the_runtime", ""),
+    ],
+)
+def test_the_other_checks_can_fail(monkeypatch, owner, name, replacement, promise, words):
+    monkeypatch.setattr(owner, name, replacement)
+    assert finds(promise, words)
