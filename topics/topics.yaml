@@ -73,7 +73,6 @@ topics:
     retention.ms: '604800000'
   writers:
   - router
-  - worker
   - validator
   - fallback
   - keeper

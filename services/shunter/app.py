@@ -13,6 +13,7 @@ from typing import Any, TypeVar, overload
 from shunter.background import Background
 from shunter.blocking import Blocking
 from shunter.catalog import project
+from shunter.catalog.check import did_you_mean
 from shunter.catalog.code import Code
 from shunter.catalog.project import Project, Source
 from shunter.client import Client
@@ -64,6 +65,8 @@ class Shunter(Blocking):
 
         def register(function: F) -> F:
             title = name or function.__name__
+            for key in settings.keys() - _AGENT_KEYS:
+                raise CatalogError(f"{title}: unknown key {key}{did_you_mean(key, _AGENT_KEYS)}")
             intent = {key: value for key, value in settings.items() if key in _INTENT_ONLY}
             agent = {key: value for key, value in settings.items() if key not in _INTENT_ONLY}
             agent = {"description": inspect.getdoc(function) or ""} | agent | {"run": function}
@@ -173,4 +176,5 @@ class Shunter(Blocking):
         self._data[section] = (self._data.get(section) or {}) | {name: value}
 
 
+_AGENT_KEYS = {*Intent.model_fields, *Agent.model_fields}
 _INTENT_ONLY = set(Intent.model_fields) - set(Agent.model_fields)

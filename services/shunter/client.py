@@ -4,7 +4,6 @@ import asyncio
 import uuid
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, suppress
-from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from shunter import lineage, telemetry
@@ -23,7 +22,7 @@ from shunter.errors import Refused, ShunterError
 from shunter.history import path_of
 from shunter.inbox import Inbox, next_result
 from shunter.ledger.store import Ledger
-from shunter.settings import DEFAULT_LEDGER, Settings, open_bus, open_ledger
+from shunter.settings import Settings, open_bus, open_ledger
 
 R = TypeVar("R", bound=Record)
 
@@ -135,13 +134,7 @@ class Client:
     async def waiting(self, *, tenant: str | None = None) -> list[Result]:
         """The latest result of each request that waits for a person. It reads the ledger."""
         if self._ledger is None:
-            if (
-                self._settings.ledger is None
-                and not Path(DEFAULT_LEDGER.partition("///")[2]).exists()
-            ):
-                raise ShunterError(
-                    "What waits is in the ledger. Give its URL, or set SHUNTER_LEDGER."
-                )
+            self._settings.expect_ledger()
             database = await self._stack.enter_async_context(
                 open_ledger(self._settings, waits=False)
             )

@@ -27,10 +27,14 @@ def _one_request(events: dict[str, Event]) -> list[Event]:
             accepted.add(event.cause)
             event = events[event.cause]
     newest = max((event.version for event in advances), default=0)
+    # A verdict that nothing has acted on may be on its way, unless the request is at rest.
+    moving = not any(e.version == newest and e.type in ("waited", "settled") for e in advances)
     kept = [
         event
         for event in events.values()
-        if event.type not in _VERDICTS or event.id in accepted or event.version >= newest
+        if event.type not in _VERDICTS
+        or event.id in accepted
+        or (moving and event.version >= newest)
     ]
     return sorted(kept, key=lambda event: (event.version, _VERDICTS.get(event.type, 0)))
 

@@ -46,6 +46,15 @@ class Settings(BaseSettings):
         """Deaf to `SHUNTER_KAFKA`. With no ledger, nothing is kept."""
         return cls.of(ledger=ledger or IN_MEMORY, prefix=prefix).model_copy(update={"kafka": None})
 
+    def expect_ledger(self) -> None:
+        """For commands that only look, to which a new and empty file would be a silent mistake."""
+        scheme, _, file = (self.ledger or DEFAULT_LEDGER).partition(":///")
+        if scheme == "sqlite" and not Path(file.partition("?")[0]).exists():
+            raise ShunterError(
+                f"There is no ledger at {file}. Give the --ledger, and any --kafka, that the "
+                "services use. `shunter run` keeps a ledger only if it is given one."
+            )
+
     def ledger_in(self, database: Database) -> Ledger:
         return Ledger(database, self.prefix, embedded=not self.kafka)
 

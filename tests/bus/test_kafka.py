@@ -6,7 +6,7 @@ import pytest
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from confluent_kafka import Producer
 
-from shunter import Client, ShunterError
+from shunter import Client, ShunterError, running
 from shunter.bus.kafka import KafkaBus
 from shunter.contracts import topics
 from shunter.contracts.codec import dumps
@@ -64,7 +64,8 @@ async def test_topics_are_created_once_and_settings_that_would_lose_records_are_
         assert await bus.ensure(wanted) == []
         assert await bus.differences(wanted) == [
             f"{prefix}events: cleanup.policy is compact; set it to delete",
-            f"{prefix}events: max.message.bytes is 1000; set it to Kafka's default of 1048588 or more",
+            f"{prefix}events: max.message.bytes is 1000; "
+            "set it to Kafka's default of 1048588 or more",
         ]
     finally:
         await bus.close()
@@ -89,8 +90,6 @@ async def test_a_replica_with_another_catalog_warns_and_follows_the_one_in_force
 
 @kafka_only
 async def test_a_router_whose_weights_differ_from_a_replicas_does_not_start(rig, monkeypatch):
-    from shunter import running
-
     app, fit = quick_app(), running.fit
     app.agent(name="a")(lambda task: "done")
     await rig.serve(app, "router")

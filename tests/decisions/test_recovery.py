@@ -17,7 +17,7 @@ WORLD = world_of(
 def after(failures, request_id="r-1", **failure):
     failure = Failure(**{"kind": "runtime", "reason": "timeout"} | failure)
     step = Step(agent="a", intent="track", capabilities=["track"])
-    trail = [step.but(failure=failure)] * (failures - 1) + [step]
+    trail = [step.but(failure=failure)] * failures
     packet = packet_in(WORLD, request_id).but(trail=trail, version=failures)
     return recover(DELIVERY, Verdict(packet=packet, next=Recover()), failure, WORLD).send
 

@@ -6,6 +6,7 @@ import pytest
 
 from shunter import Unavailable
 from shunter.contracts.codec import dumps
+from shunter.node import publish_catalog
 from tests.rig import embedded_only, quick_app, until
 
 
@@ -321,8 +322,6 @@ async def test_a_backoff_is_a_durable_timer_that_honours_retry_after_and_blocks_
 
 
 async def test_a_new_catalog_brings_a_new_agent_without_a_restart(rig):
-    from shunter.node import publish_catalog
-
     old, new = quick_app(), quick_app()
     for app in (old, new):
         app.agent(name="a")(lambda task: "from a")
@@ -340,3 +339,28 @@ async def test_a_new_catalog_brings_a_new_agent_without_a_restart(rig):
     assert {event.catalog for event in await rig.client.trace(result.request_id)} == {
         catalog.version
     }
+
+
+@embedded_only
+async def test_tasks_on_their_last_chance_after_crashes_run_one_at_a_time(rig):
+    app, running, most = quick_app(lease="1s", max_crashes=2, retries=0), set(), []
+
+    @app.agent
+    async def a(task):
+        running.add(task.request_id)
+        most.append(len(running))
+        try:
+            await asyncio.sleep(600 if task.attempt == 1 else 0.05)
+        finally:
+            running.remove(task.request_id)
+        return f"attempt {task.attempt}"
+
+    await rig.serve(app, "router,validator,fallback,keeper")
+    async with rig.node(app, "worker"):
+        ids = [await rig.client.send("go", intent="a") for _ in range(4)]
+        await until(lambda: len(running) == 4)
+    for request_id in ids:
+        await rig.reaches(request_id, "queued")
+    await rig.serve(app, "worker")
+    assert [(await rig.client.wait(request_id)).answer for request_id in ids] == ["attempt 2"] * 4
+    assert most == [1, 2, 3, 4, 1, 1, 1, 1]

@@ -78,9 +78,10 @@ class Service(ABC, Generic[R]):
         """Give up on a record that is to blame, without doing again whatever failed."""
         world: World = self.world()
         packet = record.packet if isinstance(record, Verdict) else record
-        if isinstance(packet, Packet) and self.role != "keeper":
+        if isinstance(packet, Packet) and self.role not in ("worker", "keeper"):
             return Decided.of([give_up(delivery, packet, world, detail)])
-        # The keeper has nobody to turn to. The request's due time brings it back.
+        # Workers may not write outcomes, and the keeper has nobody to turn to. The request's due
+        # time brings it back.
         return Decided.of([Decision([dead_letter(delivery, world, CRASHED, detail)])])
 
 

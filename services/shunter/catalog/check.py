@@ -37,7 +37,10 @@ def shape_problems(error: ValidationError) -> list[Problem]:
         location = [part for part in item["loc"] if "[" not in str(part)]  # not a union's branch
         message = item["msg"].removeprefix("Value error, ")
         if item["type"] == "extra_forbidden":
-            message = "unknown key" + _did_you_mean(str(location[-1]), _keys_at(location[:-1]))
+            key = str(location[-1])
+            message = "unknown key" + did_you_mean(key, _keys_at(location[:-1]))
+            if location[0] == "agents" and key in models.Intent.model_fields:
+                message = "unknown key; it belongs to an intent"
         elif item["type"] == "string_type":
             message = "expected text; put it in quotes"
         problems.append(Problem(location, message))
@@ -50,7 +53,7 @@ def _keys_at(location: Location) -> list[str]:
     return [field.alias or name for name, field in section.model_fields.items()]
 
 
-def _did_you_mean(name: str, known: Iterable[str]) -> str:
+def did_you_mean(name: str, known: Iterable[str]) -> str:
     close = get_close_matches(name.lower(), list(known), n=1)
     return f"; did you mean {close[0]}?" if close else ""
 
@@ -108,11 +111,11 @@ def _agents(catalog: Catalog) -> Iterator[Problem]:
                 yield Problem([*here, "hands_off_to"], "an agent cannot hand off to itself")
             elif target not in targets:
                 message = (
-                    f"{target} is neither an agent nor an intent{_did_you_mean(target, targets)}"
+                    f"{target} is neither an agent nor an intent{did_you_mean(target, targets)}"
                 )
                 yield Problem([*here, "hands_off_to"], message)
         for tool in sorted(catalog.tools_for(name, list(agent.capabilities)) - set(catalog.tools)):
-            message = f"the tool {tool} is not declared{_did_you_mean(tool, catalog.tools)}"
+            message = f"the tool {tool} is not declared{did_you_mean(tool, catalog.tools)}"
             yield Problem([*here, "tools"], message, error=False)
         for title, capability in agent.capabilities.items():
             there = [*here, "capabilities", title]
@@ -138,11 +141,11 @@ def _ladder(catalog: Catalog) -> Iterator[Problem]:
     held = {capability for agent in catalog.agents.values() for capability in agent.capabilities}
     for capability in dict.fromkeys([*policy.stand_ins, *policy.stand_ins.values()]):
         if capability not in held:
-            message = f"no agent has {capability}{_did_you_mean(capability, held)}"
+            message = f"no agent has {capability}{did_you_mean(capability, held)}"
             yield Problem(["policy", "stand_ins"], message)
     if policy.catch_all and policy.catch_all not in catalog.agents:
         message = (
-            f"there is no agent {policy.catch_all}{_did_you_mean(policy.catch_all, catalog.agents)}"
+            f"there is no agent {policy.catch_all}{did_you_mean(policy.catch_all, catalog.agents)}"
         )
         yield Problem(["policy", "catch_all"], message)
         return

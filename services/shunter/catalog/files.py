@@ -13,6 +13,8 @@ from shunter.errors import CatalogError, ShunterError
 
 Location = Sequence[str | int]
 
+_ALWAYS_TEXT = {"examples", "keywords", "rules", "description", "title", "ask", "pattern"}
+
 
 def read_text(path: Path) -> str:
     try:
@@ -30,8 +32,12 @@ class _Loader(yaml.SafeLoader):
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
         seen = set()
-        for key, _ in node.value:
+        for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
+                if key.value in _ALWAYS_TEXT:
+                    for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                        if isinstance(item, yaml.ScalarNode) and item.value:
+                            item.tag = "tag:yaml.org,2002:str"
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(
                         problem=_repeated(key.value), problem_mark=key.start_mark

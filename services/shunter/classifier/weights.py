@@ -56,7 +56,9 @@ def _settings(files: list[Path]) -> dict[str, Any]:
 
 def _choose_weights(has: Callable[[str], bool], settings: dict[str, Any]) -> str:
     # A BERT model that we convert to int8 is a quarter the size of its published float graph.
-    plain_bert = (settings.get("model_type"), settings.get("hidden_act")) == ("bert", "gelu")
+    plain_bert = (
+        settings.get("model_type") == "bert" and settings.get("hidden_act", "gelu") == "gelu"
+    )
     convertible = ["model.safetensors"] if plain_bert else []
     weights = next(filter(has, [*_INT8, *convertible, *_WEIGHTS]), None)
     if weights is None or not has(_TOKENIZER):

@@ -93,7 +93,9 @@ def apply_catalog(
     from shunter.node import publish_catalog
 
     checked = load(catalog).catalog
-    with_client(kafka, ledger, prefix, lambda client: publish_catalog(client._bus, checked))
+    with_client(
+        kafka, ledger, prefix, lambda client: publish_catalog(client._bus, checked), first=True
+    )
     print(f"The catalog {checked.version} is published.")
 
 

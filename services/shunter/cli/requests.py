@@ -1,5 +1,6 @@
 """Commands for requests: run, send and trace."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -75,10 +76,10 @@ def send(
     from shunter.cli.views import Screen
     from shunter.client import make_request
 
-    screen = Screen(json=json)
+    screen, sending = Screen(json=json), partial(with_client, kafka, ledger, prefix, first=True)
     if file is not None and text is None:
         rows = bulk.read(file)
-        return with_client(kafka, ledger, prefix, lambda c: bulk.send_all(c, rows, screen, timeout))
+        return sending(lambda c: bulk.send_all(c, rows, screen, timeout))
     if text is None or file is not None:
         raise typer.BadParameter("give either TEXT or --file")
     fields: dict[str, Any] = {
@@ -95,11 +96,9 @@ def send(
     }
     fields["request_id"] = sent_as = str(make_request(text, fields).request_id)
     if not wait:
-        with_client(kafka, ledger, prefix, lambda client: client.send(text, **fields))
+        sending(lambda client: client.send(text, **fields))
         return screen.data({"request_id": sent_as}) if json else screen.line(sent_as)
-    result = with_client(
-        kafka, ledger, prefix, lambda c: awaiting(sent_as, c.run(text, **fields), timeout)
-    )
+    result = sending(lambda c: awaiting(sent_as, c.run(text, **fields), timeout))
     return screen.result(result)
 
 

@@ -9,6 +9,7 @@ from shunter.catalog.project import Project
 from shunter.client import Client
 from shunter.contracts.catalog import Catalog
 from shunter.errors import ShunterError
+from shunter.settings import Settings
 
 T = TypeVar("T")
 
@@ -33,7 +34,14 @@ def with_client(
     ledger: str | None,
     prefix: str | None,
     work: Callable[[Client], Awaitable[T]],
+    *,
+    first: bool = False,
 ) -> T:
+    """Work that may come `first`, before any service has run, may create the embedded bus."""
+    settings = Settings.of(kafka=kafka, ledger=ledger)
+    if not (first or settings.kafka):
+        settings.expect_ledger()
+
     async def main() -> T:
         async with Client(kafka, ledger=ledger, prefix=prefix) as client:
             return await work(client)

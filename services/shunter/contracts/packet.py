@@ -156,6 +156,13 @@ class Packet(Record, Carried):
         return self.trail[self.goal.since :]
 
     @property
+    def crashes(self) -> int:
+        """How many workers have died during attempts at the present goal."""
+        return sum(
+            step.failure is not None and step.failure.reason == "worker_lost" for step in self.leg
+        )
+
+    @property
     def path(self) -> list[str]:
         return [agent for agent, _ in groupby(step.agent for step in self.trail if step.ran)]
 

@@ -86,7 +86,7 @@ OUTCOMES = Topic(
     "outcomes",
     "Packets that are to wait or to end.",
     (Verdict,),
-    writers=SERVICES,
+    writers=("router", "validator", "fallback", "keeper"),
     readers=("keeper",),
 )
 COMMANDS = Topic(

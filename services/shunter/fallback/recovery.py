@@ -9,6 +9,8 @@ from shunter.contracts.report import Failure
 from shunter.contracts.verdict import OUT_OF_TIME, End, Hold, Route, Verdict, review
 from shunter.decision import Decision, World
 
+_PASSING = ("runtime", "unknown_effect")
+
 
 def recover(delivery: Delivery, verdict: Verdict, failure: Failure, world: World) -> Decision:
     packet = verdict.packet
@@ -42,8 +44,7 @@ def recover(delivery: Delivery, verdict: Verdict, failure: Failure, world: World
 
 def _next(packet: Packet, failure: Failure, world: World) -> Route | Hold | End:
     policy, step = world.policy, packet.step
-    earlier = [(s.agent, s.failure) for s in packet.leg[:-1] if s.failure]
-    mine = [f.kind for agent, f in earlier if agent == step.agent]
+    mine = [s.failure for s in packet.leg[:-1] if s.failure and s.agent == step.agent]
 
     if unknown := [e.tool for e in packet.effects if e.status == "unknown" and not e.repeatable]:
         return review("unknown_effect", f"nobody knows whether {', '.join(unknown)} took effect")
@@ -54,15 +55,16 @@ def _next(packet: Packet, failure: Failure, world: World) -> Route | Hold | End:
             return End(status="rejected", reason="permission_denied", detail=failure.detail)
         return review(failure.reason, failure.detail)
     if failure.reason == "worker_lost":
-        crashes = 1 + sum(f.reason == "worker_lost" for _, f in earlier)
-        if crashes >= policy.max_crashes:
-            return review(CRASHED, f"its worker died {crashes} times")
-    if failure.kind in ("runtime", "unknown_effect") and failure.reason != "not_picked_up":
-        retries = mine.count("runtime") + mine.count("unknown_effect")
+        # Seldom the agent's own fault, so it has its own limit and uses none of the retries.
+        if packet.crashes >= policy.max_crashes:
+            return review(CRASHED, f"its worker died {packet.crashes} times")
+        return Route(why="retry", delay=_backoff(packet, packet.crashes - 1, 0, world))
+    if failure.kind in _PASSING and failure.reason != "not_picked_up":
+        retries = sum(f.kind in _PASSING and f.reason != "worker_lost" for f in mine)
         delay = _backoff(packet, retries, failure.retry_after or 0, world)
         if retries < policy.retries and world.after(delay) < packet.budget.deadline:
             return Route(why="retry", delay=delay)
-    if failure.kind == "argument" and "argument" not in mine:
+    if failure.kind == "argument" and all(f.kind != "argument" for f in mine):
         return Route(why="retry")
     return Route(why="substitute")
 

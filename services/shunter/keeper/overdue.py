@@ -28,6 +28,9 @@ def sweep(entry: Entry | None, world: World) -> Decision:
         return close(entry, packet, OUT_OF_TIME, None, world)
     if branch.state == "queued":
         return _check_queue(entry, world)
+    if branch.state == "sleeping" and not isinstance(branch.record, Verdict):  # a deferred task
+        due = min(world.after(world.policy.pickup), packet.budget.deadline)
+        return Decision([packet], fence.advance(entry, "queued", packet, world, due))
     # A timer has run out, or a service is far behind. Failing the step over would run the agent
     # again for no fault of its own, so the record is sent again and the fence takes one copy.
     waited = (world.now - branch.since).total_seconds()

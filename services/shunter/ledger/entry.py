@@ -25,7 +25,7 @@ BranchState = Literal[
     "running",  # a worker holds its lease
     "reported",  # its report is on the way through the validator and the fallback
     "moving",  # a verdict that the ledger holds is on its way
-    "sleeping",  # such a verdict is to be sent at the due time
+    "sleeping",  # such a verdict, or a task handed back, is to be sent at the due time
     "settling",  # taken from a worker, which may still be in the middle of a side effect
     "looking",  # a worker has been asked to look that side effect up
     "waiting",  # for a person

@@ -6,7 +6,7 @@ different verdicts, travel the topics at once. The fence lets one of them throug
 1. Only an *advance* changes a packet, and every advance raises its version.
 2. A record may cause an advance only if its request is open and it carries the very packet that
    the ledger holds. The store compares and sets under the request's row lock, so of two copies the
-   second finds a newer packet and does nothing. So does a replayed or a forged one.
+   second finds a newer packet and does nothing. So does a replayed or an altered one.
 3. What the winner is to publish is stored in the same transaction, and struck off once the broker
    has it. If the winner dies first, the keeper's sweep publishes it. Losers publish nothing, so
    duplicates never multiply down the chain.

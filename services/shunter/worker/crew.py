@@ -6,8 +6,10 @@ from functools import partial
 from typing import Any
 
 from shunter.bus.loop import BATCH
+from shunter.contracts.packet import Packet
 from shunter.contracts.report import Report
 from shunter.host import Host
+from shunter.ledger.entry import Key
 from shunter.ledger.store import Edit
 from shunter.worker import steps
 from shunter.worker.run import Run
@@ -19,6 +21,7 @@ class Crew:
         self._world = partial(host.world, "worker")
         self._leased: dict[Run, float] = {}  # since when, on the loop's clock
         self._reports: asyncio.Queue[tuple[Run, Report]] = asyncio.Queue()
+        self._turn: tuple[Key, float] | None = None  # whose, and until when
         self.tasks: set[asyncio.Task[Any]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
@@ -26,6 +29,14 @@ class Crew:
         self.tasks.add(task)
         task.add_done_callback(self.tasks.discard)
         return task
+
+    def take_turn(self, packet: Packet) -> bool:
+        """Whether a suspect may start: the last one has ended, or has outlived a lease."""
+        now = asyncio.get_running_loop().time()
+        if self._turn is not None and now < self._turn[1]:
+            return False
+        self._turn = packet.key, now + self._host.catalog.policy.lease
+        return True
 
     async def work(self, run: Run) -> None:
         """Returns when the report is made. The lease is kept until it has been handed in."""
@@ -52,6 +63,8 @@ class Crew:
             decided = await self._host.ledger.change(edits, self._world)
             for run, _ in batch:
                 del self._leased[run]
+                if self._turn is not None and self._turn[0] == run.packet.key:
+                    self._turn = None
             await self._host.publish(decided, began)
             for _ in batch:
                 self._reports.task_done()

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from shunter.bus.loop import BATCH, POLL_SECONDS, Service
 from shunter.bus.message import Delivery
@@ -67,19 +68,22 @@ class Worker(Service[Packet | Lookup]):
     async def decide(self, batch: Sequence[tuple[Delivery, Packet | Lookup]]) -> Decided:
         if len(batch) >= self._offered:
             self._last_queue = self.host.clock()
-        edits: list[Edit] = [
-            (packet.key, steps.Start(self.host.name, self.agent, packet))
-            for _, packet in batch
-            if isinstance(packet, Packet)
-        ]
+        edits = [self._edit(packet) for _, packet in batch if isinstance(packet, Packet)]
         decided = await self.host.ledger.change(edits, self.world)
-        for decision in decided.decisions:
-            if decision.entry is not None:
-                self._begin(Run(self.host, decision.entry, self._crew.spawn))
+        started = [
+            d.entry for d in decided.decisions if d.entry and d.entry.branch.state == "running"
+        ]
+        for entry in started:
+            self._begin(Run(self.host, entry, self._crew.spawn))
         for _, lookup in batch:
             if isinstance(lookup, Lookup):
                 self._track(self._crew.spawn(self._look_up(lookup)))
         return decided
+
+    def _edit(self, packet: Packet) -> Edit:
+        if steps.is_suspect(packet, self.world()) and not self._crew.take_turn(packet):
+            return packet.key, partial(steps.defer, packet)
+        return packet.key, steps.Start(self.host.name, self.agent, packet)
 
     def _begin(self, run: Run) -> None:
         def release(_: object) -> None:

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shunter.contracts import limits
-from shunter.contracts.codec import digest, dumps, encode
+from shunter.contracts.codec import digest, dumps, encode, fraction
 from shunter.contracts.event import Event
 from shunter.contracts.packet import Packet
 from shunter.contracts.report import (
@@ -64,6 +64,23 @@ def start(worker: str, agent: str, packet: Packet, entry: Entry | None, world: W
     )
     lease = world.after(world.policy.lease)
     return Decision([event], fence.advance(entry, "running", packet, world, lease))
+
+
+def is_suspect(packet: Packet, world: World) -> bool:
+    """Whether one more dead worker would have this packet dead-lettered.
+
+    All that ran in a dead process share the blame, and come back together. So that the innocent
+    are not given up with the guilty, a process runs such packets one at a time.
+    """
+    return packet.crashes >= max(1, world.policy.max_crashes - 1)
+
+
+def defer(packet: Packet, entry: Entry | None, world: World) -> Decision:
+    """Hand a task back unstarted. The sweep sends it again, so no slot or offset waits for it."""
+    if not fence.admits(entry, packet, "queued"):
+        return NOTHING
+    seconds = world.policy.lease * fraction(packet.key, world.now)
+    return Decision([], entry.with_branch(state="sleeping", due=world.after(seconds)))
 
 
 def finish(

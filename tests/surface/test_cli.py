@@ -1,0 +1,204 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.surface.commands import lines_of, offline, shunter
+
+CATALOG = """\
+intents:
+  echo: {rules: ['.']}
+  refund: {permissions: [pay]}
+agents:
+  echo: {run: 'desk:echo', capabilities: [echo]}
+  refunds: {run: 'desk:refund', capabilities: [refund], tools: [pay], inputs: [order]}
+tools:
+  pay: {run: 'desk:pay', side_effect: true, approval: true}
+policy: {encoder: none}
+"""
+DESK = """\
+import time
+
+def echo(task):
+    print("an agent's own noise")
+    time.sleep(0.3 if task.text == "slow" else 0)
+    with open("runs", "a") as runs:
+        runs.write("run\\n")
+    return task.escalate() if task.text == "person" else task.text
+
+async def refund(task):
+    if not task.replies:
+        return task.ask("Why?")
+    return await task.call("pay", order=task.inputs["order"])
+
+def pay(order, idempotency_key):
+    return f"paid {order}"
+"""
+
+
+@pytest.fixture
+def desk(tmp_path):
+    (tmp_path / "catalog.yaml").write_text(CATALOG)
+    (tmp_path / "desk.py").write_text(DESK)
+    return tmp_path
+
+
+def test_a_new_project_checks_routes_and_runs_with_the_real_encoder(tmp_path):
+    shunter("init", "new", cwd=tmp_path)
+    assert "exists" in shunter("init", "new", cwd=tmp_path, code=1).stderr
+    assert "is valid" in shunter("check", "new/catalog.yaml", cwd=tmp_path).stdout
+    [routed] = lines_of(
+        shunter("route", "new/catalog.yaml", "O1001还没送到", "--json", cwd=tmp_path)
+    )
+    assert (routed["intent"], routed["agent"], routed["layer"]) == (
+        "track_parcel",
+        "shipping",
+        "classifier",
+    )
+    assert routed["candidates"][1] == {"agent": "front_desk", "excluded": "capability"}
+    results = lines_of(
+        shunter("run", "new/catalog.yaml", "new/requests.jsonl", "--json", cwd=tmp_path)
+    )
+    assert [(result["status"], result["path"]) for result in results] == [
+        ("completed", ["shipping"]),
+        ("needs_input", []),
+        ("completed", ["front_desk"]),
+    ]
+    assert not list(tmp_path.rglob("*.db"))
+
+
+def test_run_gives_a_line_for_each_row_in_order_whatever_the_rows_are(desk):
+    rows = [
+        '{"text": "slow", "request_id": "r-1", "label": "ignored"}',
+        "",
+        "not json",
+        '{"request_id": "r-2"}',
+        '{"text": "slow", "request_id": "r-1"}',
+        '{"text": "other", "request_id": "r-1"}',
+        '{"text": "a\u2028b"}',
+        '{"text": "a\u2028b"}',
+    ]
+    (desk / "requests.jsonl").write_bytes("\r\n".join(rows).encode("utf-8-sig"))
+    done = shunter("run", "catalog.yaml", "requests.jsonl", "--json", cwd=desk)
+    results = lines_of(done)
+    assert [r["reason"] for r in results] == [
+        "answered",
+        "not_json",
+        "invalid",
+        "answered",
+        "conflict",
+        "answered",
+        "answered",
+    ]
+    assert (results[0], results[2]["request_id"]) == (results[3], "r-2")
+    assert results[5]["request_id"] != results[6]["request_id"]
+    assert "requests.jsonl:4: text: Field required" in done.stderr
+    assert (desk / "runs").read_text().count("run") == 3
+
+
+def test_with_a_ledger_a_second_run_repeats_and_trace_finds_it_by_either_id(desk):
+    where = {"cwd": desk, "SHUNTER_LEDGER": "sqlite:///desk.db"}
+    first, second = (
+        lines_of(
+            shunter(
+                "run",
+                "catalog.yaml",
+                "-",
+                "--json",
+                stdin='{"text": "[bold]hi\\u001b[2J"}',
+                **where,
+            )
+        )
+        for _ in range(2)
+    )
+    assert (first, (desk / "runs").read_text()) == (second, "run\n")
+    [by_trace] = lines_of(shunter("trace", first[0]["trace_id"], "--json", **where))
+    assert (by_trace["request_id"], by_trace["status"], by_trace["path"]) == (
+        first[0]["request_id"],
+        "completed",
+        ["echo"],
+    )
+    assert "echo (rule) → echo" in shunter("trace", first[0]["request_id"], **where).stdout
+    assert "no events" in shunter("trace", "r-0", code=1, **where).stderr
+    shown = shunter(
+        "run", "catalog.yaml", "-", stdin='{"text": "[bold]hi\\u001b[2J"}', **where
+    ).stdout
+    assert "[bold]hi\ufffd[2J" in shown
+
+
+def test_people_work_through_an_embedded_serve_from_other_processes(desk):
+    def result_of(*arguments):
+        [result] = lines_of(shunter(*arguments, "--json", "--timeout", 60, cwd=desk))
+        return result, result["waits"][0]["wait_id"] if result["waits"] else None
+
+    assert (
+        "shunter trace r-0"
+        in shunter("send", "hi", "--id", "r-0", "--timeout", 0.2, cwd=desk, code=1).stderr
+    )
+    with subprocess.Popen(
+        [sys.executable, "-m", "shunter", "serve", "catalog.yaml"], cwd=desk
+    ) as serve:
+        try:
+            fields = [
+                "--intent",
+                "refund",
+                "--permission",
+                "x,pay",
+                "--context",
+                "order=007",
+                "--tenant",
+                "acme",
+            ]
+            _, question = result_of("send", "please", "--id", "r-1", *fields)
+            approval, wait = result_of("answer", "r-1", question, "broken", "--tenant", "acme")
+            assert lines_of(shunter("waiting", "--json", cwd=desk)) == [approval]
+            assert (
+                "default has no request" in shunter("approve", "r-1", wait, cwd=desk, code=1).stderr
+            )
+            paid, _ = result_of("approve", "r-1", wait, "--tenant", "acme", "--by", "ops")
+            assert (paid["answer"], paid["effects"][0]["approved_by"]) == ("paid 007", "ops")
+
+            _, wait = result_of("send", "person", "--id", "r-2")
+            _, wait = result_of("reassign", "r-2", wait, "echo")
+            assert result_of("resolve", "r-2", wait, "Sorted.")[0]["answer"] == "Sorted."
+            assert result_of("cancel", "r-0")[0]["answer"] == "hi"  # it ran once `serve` did
+            [letter] = lines_of(shunter("dead-letters", "list", "--json", cwd=desk))
+            assert letter["cause"] == "unknown_request"
+        finally:
+            serve.terminate()
+    assert serve.returncode == 0
+
+
+def test_a_catalog_may_be_an_app_in_a_module(desk):
+    (desk / "mine.py").write_text(
+        "from shunter import Shunter\napp = Shunter(encoder='none')\n"
+        "@app.agent(examples=['hello'])\ndef greeter(task): return 'Hi.'\n"
+    )
+    done = shunter("run", "mine:app", "-", "--json", stdin='{"text": "hello"}', cwd=desk)
+    assert lines_of(done)[0]["answer"] == "Hi."
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("check absent.yaml", "absent.yaml cannot be read"),
+        ("check desk:echo", "expected a Shunter"),
+        ("run catalog.yaml absent.jsonl", "absent.jsonl cannot be read"),
+        ("serve catalog.yaml --only routr", "no role 'routr'"),
+        ("serve catalog.yaml --only worker:nobody", "no agent 'nobody'"),
+        ("serve catalog.yaml --prefix a/b", "prefix"),
+        ("send hi --deadline tomorrow", "deadline"),
+        ("trace r-1", "no ledger"),
+    ],
+)
+def test_a_mistake_gets_one_clear_message(desk, arguments, message):
+    assert message in shunter(*arguments.split(), cwd=desk, code=1).stderr
+    assert not (desk / "shunter.db").exists()
+
+
+def test_with_no_model_serve_refuses(desk):
+    (desk / "catalog.yaml").write_text(CATALOG.replace("policy: {encoder: none}", ""))
+    assert (
+        "Replicas must agree"
+        in shunter("serve", "catalog.yaml", cwd=desk, code=1, **offline(desk)).stderr
+    )
