@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+_REMINDER_SECONDS = 30
+
 
 class Patience:
     """Services wait for ever, since an outage is no record's fault. Commands fail at once."""
@@ -21,6 +24,7 @@ class Patience:
         self._what = what
         self._away = away
         self._waits = waits
+        self._warned_at: float | None = None
 
     async def __call__(self, attempt: Callable[[], Awaitable[T]]) -> T:
         try:
@@ -37,17 +41,22 @@ class Patience:
         retrying = AsyncRetrying(
             sleep=asyncio.sleep,
             retry=retry_if_exception(self._away),
-            wait=wait_exponential(multiplier=0.1, max=2),
+            # Short, since after an outage a worker has only half a lease to renew its own.
+            wait=wait_exponential(multiplier=0.1, max=1),
             before_sleep=self._warn,
         )
-        return await retrying(again)
+        value: T = await retrying(again)
+        if self._warned_at is not None:
+            self._warned_at = None
+            log.info("%s is back", self._what)
+        return value
 
     def _warn(self, state: RetryCallState) -> None:
-        if (
-            state.attempt_number % 15 == 1
-            and state.outcome
-            and (error := state.outcome.exception())
-        ):
+        """Once for all the calls that wait."""
+        now = time.monotonic()
+        due = self._warned_at is None or now - self._warned_at > _REMINDER_SECONDS
+        if due and state.outcome and (error := state.outcome.exception()):
+            self._warned_at = now
             log.warning("%s; waiting for it", self._complaint(error))
 
     def _complaint(self, error: BaseException) -> str:

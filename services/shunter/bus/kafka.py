@@ -9,11 +9,17 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient
-from aiokafka.errors import IllegalStateError, KafkaError, MessageSizeTooLargeError
+from aiokafka.errors import (
+    IllegalStateError,
+    KafkaError,
+    LeaderNotAvailableError,
+    MessageSizeTooLargeError,
+)
 from faststream import AckPolicy
 from faststream.kafka import KafkaBroker
 
@@ -27,7 +33,7 @@ from shunter.patience import Patience
 log = logging.getLogger(__name__)
 
 _REQUEST_SECONDS = 20  # above the rebalance timeout, which a join may take all of
-_SESSION_SECONDS = 10
+SESSION_SECONDS = 10
 # aiokafka retries a send for ever, so a wedged producer is noticed only by the time that it takes.
 _SEND_SECONDS = 30
 
@@ -38,6 +44,8 @@ class KafkaBus:
     ) -> None:
         self._prefix = prefix
         self._partitions = partitions
+        self._waits = waits
+        self._found: set[str] = set()
         self._connection: dict[str, Any] = {
             "bootstrap_servers": [server.strip() for server in servers.split(",")],
             "client_id": "shunter",
@@ -50,6 +58,7 @@ class KafkaBus:
         self._connecting = asyncio.Lock()
         self._producer: AIOKafkaProducer | None = None
         self._admin: AIOKafkaAdminClient | None = None
+        self._stopping: set[asyncio.Task[None]] = set()
 
     async def ensure(self, topics: Sequence[Topic]) -> list[str]:
         async def create() -> list[str]:
@@ -67,8 +76,19 @@ class KafkaBus:
         return await self._patiently(compare)
 
     async def publish(self, messages: Sequence[Message]) -> None:
+        if not self._waits:  # a send to a missing topic says so only after a long wait
+            for topic in {message.topic for message in messages} - self._found:
+                await self._patiently(partial(self._require, topic))
         if messages:
             await self._patiently(lambda: self._send(messages))
+
+    async def _require(self, topic: str) -> None:
+        if self._prefix + topic not in await (await self._connected_admin()).list_topics():
+            raise ShunterError(
+                f"Kafka has no topic {self._prefix}{topic}. "
+                "Check --prefix, or run: shunter topics apply CATALOG"
+            )
+        self._found.add(topic)
 
     async def _send(self, messages: Sequence[Message]) -> None:
         producer = await self._connected_producer()
@@ -90,7 +110,9 @@ class KafkaBus:
             # A failed batch has used up sequence numbers, which can wedge an idempotent producer.
             if self._producer is producer:
                 self._producer = None
-                await _stop(producer)
+                # It can stop only when the broker is back. Cut short, it would stay connected.
+                self._stopping.add(stopping := asyncio.create_task(_stop(producer, None)))
+                stopping.add_done_callback(self._stopping.discard)
             raise
 
     async def subscribe(self, topic: str, group: str) -> "_Subscription":
@@ -99,11 +121,7 @@ class KafkaBus:
 
     async def read(self, topic: str, *, from_start: bool) -> "_Reader":
         async def open_reader() -> _Reader:
-            if self._prefix + topic not in await (await self._connected_admin()).list_topics():
-                raise ShunterError(
-                    f"Kafka has no topic {self._prefix}{topic}. "
-                    "Check --prefix, or run: shunter topics apply CATALOG"
-                )
+            await self._require(topic)
             reader = _Reader(await self._start(topic, None), self._prefix + topic)
             try:
                 await reader.open(from_start)
@@ -122,7 +140,7 @@ class KafkaBus:
             ack_policy=AckPolicy.MANUAL if group else AckPolicy.ACK_FIRST,
             auto_offset_reset="earliest",
             isolation_level="read_committed",
-            session_timeout_ms=_SESSION_SECONDS * 1000,
+            session_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
             # A partition that misses a long poll waits this long for the next.
             fetch_max_wait_ms=250,
@@ -163,6 +181,8 @@ class KafkaBus:
             return self._admin
 
     async def close(self) -> None:
+        for stopping in self._stopping:
+            stopping.cancel()
         if self._producer is not None:
             await _stop(self._producer)
         if self._admin is not None:
@@ -174,11 +194,18 @@ def _away(error: BaseException) -> bool:
     return isinstance(error, KafkaError | OSError) and not too_large
 
 
-async def _stop(client: Any) -> None:
+async def _stop(client: Any, seconds: float | None = 5) -> None:
     """Stopping flushes or leaves the group, which never ends while the broker is away."""
-    with suppress(KafkaError, TimeoutError):
-        async with asyncio.timeout(5):
-            await client.stop()
+    # In a task of its own, because a consumer whose fetch is backing off raises that fetch's
+    # cancellation from `stop`. The caller would take it for its own, and abandon a drain.
+    stopping = asyncio.create_task(client.stop())
+    try:
+        await asyncio.wait([stopping], timeout=seconds)
+    finally:
+        stopping.cancel()
+    if stopping.done() and not stopping.cancelled():
+        with suppress(KafkaError):
+            stopping.result()
 
 
 def _delivery(record: ConsumerRecord) -> Delivery:
@@ -205,7 +232,10 @@ class _Reader:
         self._ends: dict[TopicPartition, int] = {}
 
     async def open(self, from_start: bool) -> None:
-        self._ends = await self._consumer.end_offsets(list(self._consumer.assignment()))
+        # With no partitions the backlog would seem empty, as if no catalog were in force.
+        if not (partitions := list(self._consumer.assignment())):
+            raise LeaderNotAvailableError(self._topic)
+        self._ends = await self._consumer.end_offsets(partitions)
         if not from_start:
             for partition, end in self._ends.items():
                 self._consumer.seek(partition, end)
@@ -249,6 +279,8 @@ class _Subscription(_Reader):
             for partition in self._consumer.assignment()
             if (position := positions.get(partition.partition))
         }
+        if not offsets:  # a rebalance took all of them while the batch was served
+            return
         try:
             await self._consumer.commit(offsets)
         except (KafkaError, IllegalStateError) as error:
