@@ -10,7 +10,7 @@ from pathlib import Path
 from threading import Event
 
 from benchmarks.chaos import plan
-from tests.processes import desk
+from tests.processes import bank, desk
 from tests.processes.deployment import Deployment
 from tests.processes.promises import Evidence, breaches
 from tests.servers import LocalKafka, LocalPostgres
@@ -75,8 +75,9 @@ def run(trial: Trial, kafka: LocalKafka, postgres: LocalPostgres, folder: Path) 
             # Whatever a restarted process is going to repeat, or the bank to pay late, counts too.
             for node in nodes.values():
                 node.forget_health()
-            wait_until(lambda: all(n.healthy for n in nodes.values()), seconds=trial.patience)
-            time.sleep(2 * LEASE_SECONDS)
+            alive = [node for node in nodes.values() if node.exit_code is None]
+            wait_until(lambda: all(node.healthy for node in alive), seconds=trial.patience)
+            time.sleep(bank.PATIENCE_SECONDS + 1)
             unwell = [f"{name} did not recover" for name, n in nodes.items() if not n.healthy]
             evidence = Evidence.of(deployment, sent)
             events = {event["id"]: event for event in upstream.everything("events")}.values()

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from typing import Any
 
 from shunter.bus.interface import Bus
@@ -27,6 +28,10 @@ from shunter.worker.crew import Crew
 from shunter.worker.service import Worker
 
 log = logging.getLogger(__name__)
+
+# After an outage, a consumer group first waits out the sessions of members that died in it.
+_REGROUP_SECONDS = 30
+_FAREWELL_SECONDS = 5
 
 Fit = Callable[[Catalog], tuple[Reader, str]]
 
@@ -70,7 +75,7 @@ class Node:
         wanted: list[Service[Any]] = []
         if "keeper" in services:
             wanted += [Outcomes(host), Commands(host)]
-            self.chore(Sweeper(host).run())
+            self.chore(Sweeper(host, 0 if self._alone else _REGROUP_SECONDS).run())
         if "fallback" in services:
             wanted.append(Fallback(host))
         if "validator" in services:
@@ -101,7 +106,9 @@ class Node:
             )
             self._retired += self._workers.values()
             self._workers.clear()
-        await self._beat()
+        with suppress(TimeoutError):  # with the bus away, silence says the same
+            async with asyncio.timeout(_FAREWELL_SECONDS):
+                await self._beat()
         while working := {task for worker in self._retired for task in worker.working}:
             await asyncio.wait(working)
         await self._crew.drain()
@@ -138,7 +145,7 @@ class Node:
         """Fit first, so that the old catalog serves until the new one can."""
         if "router" in self._roles.services:
             self._reader, weights = await asyncio.to_thread(self._fit, catalog)
-            self._encoder = (catalog.policy.encoder, weights)
+            self._encoder = (catalog.policy.encoder_name, weights)
         self.host.catalog = catalog
 
     def _check_encoder(self) -> None:

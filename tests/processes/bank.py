@@ -96,7 +96,7 @@ class _Teller(BaseHTTPRequestHandler):
         if trouble == "pays and goes silent":
             time.sleep(2 * PATIENCE_SECONDS)
         elif trouble != "pays and hangs up":
-            time.sleep(0.2)  # so that a kill can fall between a payment and its record
+            time.sleep(1)  # so that a kill can fall between a payment and its record
             self._reply(200, payment)
 
     def _reply(self, status, body):

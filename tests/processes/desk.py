@@ -76,8 +76,10 @@ async def cashier(task):
     _note_start(task)
     if task.text == "freeze before the claim":
         _freeze_once()
+    await asyncio.sleep(0.5)  # so that kills and pauses fall on either side of the claim
     tool = "pay_if_approved" if task.text == "needs approval" else "pay"
     await task.call(tool, order=task.inputs["order"], trouble=task.inputs["trouble"])
+    await asyncio.sleep(0.5)
     return "Paid."
 
 

@@ -38,6 +38,11 @@ def _outlast(server, complaint, deployment):
     deployment.until(lambda: any(deployment.starts(request_id) for request_id in sent[1:20]))
     server.kill()
     sent += [upstream.send(f"during-{n}", "hello", intent="chat") for n in range(10)]
+    # A rolling restart goes on regardless. The old worker cannot tell a dead broker that it leaves.
+    old = nodes[1]
+    old.terminate()
+    deployment.until(lambda: "Draining" in old.output)
+    nodes += deployment.launch("worker")
     time.sleep(CATALOG["policy"]["lease"] + 1)  # every lease lapses, and every task is overdue
     deployment.until(lambda: _fall_silent(nodes))
     server.start()
@@ -45,7 +50,9 @@ def _outlast(server, complaint, deployment):
     deployment.results(sent[1:])
     (deployment.folder / "released").touch()
     results = deployment.results(sent)
-    deployment.until_healthy(*nodes)
+    deployment.until(lambda: old.exit_code is not None)
+    assert (old.exit_code, deployment.starts("running")) == (0, [old.pid])
+    deployment.until_healthy(nodes[0], nodes[2])
     assert {(r["status"], r["reason"]) for r in results} == {("completed", "answered")}
     assert [e["summary"] for e in upstream.everything("events") if e["type"] == "overdue"] == []
     evidence = Evidence.of(deployment, sent)

@@ -2,43 +2,46 @@
 
 import json
 
-import pytest
-
 from tests.processes import desk
-from tests.processes.deployment import ROLES
 from tests.processes.promises import Evidence, breaches
 
 
-@pytest.mark.parametrize("role", ["worker", "validator"])
-def test_a_request_that_keeps_killing_a_role_waits_for_review_until_it_is_replayed(
-    role, kafka, postgres, deploy
+def test_requests_that_keep_killing_a_worker_and_a_validator_wait_for_review_until_replayed(
+    kafka, postgres, deploy
 ):
-    # Each death costs a session timeout, so the test allows one fewer than the default.
+    # Each death costs a session timeout. So both roles die side by side, and fewer times.
     catalog = desk.catalog(max_crashes=2, validators=[f"{desk.__name__}:fragile_validator"])
     deployment = deploy(kafka, postgres, catalog)
-    _, fragile = deployment.serve(",".join(other for other in ROLES if other != role), role)
+    _, *fragile = deployment.serve("router,fallback,keeper", "worker", "validator")
     upstream = deployment.upstream
 
-    before = [upstream.send(f"before-{n}", "hello", intent="chat") for n in range(5)]
-    upstream.send("poison", f"kill the {role}", intent="chat")
-    after = [upstream.send(f"after-{n}", "hello", intent="chat") for n in range(5)]
+    def send(name, text, times=1):
+        return [upstream.send(f"{name}-{n}", text, intent="chat") for n in range(times)]
 
-    poison, *others = deployment.results(["poison", *before, *after], restarting=[fragile])
-    assert (poison["status"], poison["reason"]) == ("needs_review", "crashed")
-    assert {result["status"] for result in others} == {"completed"}
-    deployment.until(lambda: upstream.arrived("dead-letters"))
-    letters = [json.loads(line) for line in deployment.shunter("dead-letters", "list", "--json")]
-    assert {(letter["request_id"], letter["cause"]) for letter in letters} == {
-        ("poison", "crashed")
-    }
+    poisons = send("validator-poison", "kill the validator")
+    others = send("beside-its-report", "hello", 5)
+    deployment.until(lambda: fragile[1].exit_code is not None)
+    others += send("beside-its-agent", "take a moment", 5)
+    poisons += send("worker-poison", "kill the worker")
+    others += send("behind-it", "hello", 5)
+
+    held = deployment.results(poisons, restarting=fragile)
+    assert {(r["status"], r["reason"]) for r in held} == {("needs_review", "crashed")}
+    assert {r["status"] for r in deployment.results(others, restarting=fragile)} == {"completed"}
+    deployment.until(lambda: len({x["request_id"] for x in upstream.arrived("dead-letters")}) > 1)
+    letters = map(json.loads, deployment.shunter("dead-letters", "list", "--json"))
+    assert {x["request_id"]: x["cause"] for x in letters} == dict.fromkeys(poisons, "crashed")
 
     (deployment.folder / "mended").touch()
-    deployment.shunter("dead-letters", "replay", "poison")
-    ended = deployment.result("poison", final=True, restarting=[fragile])
-    assert ended["status"] == "completed"
+    deployment.shunter("dead-letters", "replay", *poisons)
+    ended = deployment.results(poisons, final=True, restarting=fragile)
+    assert {result["status"] for result in ended} == {"completed"}
 
-    runs, copies = deployment.starts("poison"), upstream.everything("results").count(ended)
-    deployment.shunter("dead-letters", "replay", "poison")
-    deployment.until(lambda: upstream.arrived("results").count(ended) > copies)
-    assert deployment.starts("poison") == runs
-    assert breaches(Evidence.of(deployment, ["poison", *before, *after])) == []
+    runs = [deployment.starts(poison) for poison in poisons]
+    before = list(upstream.everything("results"))
+    deployment.shunter("dead-letters", "replay", *poisons)
+    deployment.until(
+        lambda: all(upstream.arrived("results").count(r) > before.count(r) for r in ended)
+    )
+    assert [deployment.starts(poison) for poison in poisons] == runs
+    assert breaches(Evidence.of(deployment, poisons + others)) == []

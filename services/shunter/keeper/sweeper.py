@@ -22,8 +22,11 @@ _ACCUSING: tuple[BranchState, ...] = ("queued", "running", "looking")
 
 
 class Sweeper:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, regroup_seconds: float = 0) -> None:
+        """After an outage, workers may need `regroup_seconds` to be given their queues again."""
         self._host = host
+        self._regrouping = timedelta(seconds=regroup_seconds)
+        self._first_in_touch: datetime | None = None
         self._world = partial(host.world, "keeper")
         self._last_swept = self._in_touch_since = host.clock()
 
@@ -38,11 +41,19 @@ class Sweeper:
         if unsent := await host.ledger.unpublished(self._world()):
             await host.publish(unsent, began)
         now = host.clock()
-        keys = await host.ledger.overdue(now, () if self._in_touch(now) else _ACCUSING, BATCH)
+        keys = await host.ledger.overdue(now, self._spared(now), BATCH)
         if keys:
             decided = await host.ledger.change([(key, _safely) for key in keys], self._world)
             await host.publish(decided, now)
         return unsent is not None or len(keys) == BATCH
+
+    def _spared(self, now: datetime) -> tuple[BranchState, ...]:
+        if not self._in_touch(now):
+            return _ACCUSING
+        if self._first_in_touch is None:
+            self._first_in_touch = self._in_touch_since
+        after_outage = self._in_touch_since > self._first_in_touch
+        return ("queued",) if after_outage and now - self._in_touch_since < self._regrouping else ()
 
     def _in_touch(self, now: datetime) -> bool:
         """Whether this process has had the ledger and the bus for long enough to blame others.
