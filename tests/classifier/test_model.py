@@ -162,8 +162,9 @@ def test_a_request_beside_a_pasted_log_is_seen(either, text: str):
     assert routed(Classifier(EXAMPLES, either), text) == "refunds"
 
 
-def test_a_long_text_that_asks_for_two_things_is_unsure(desk: Classifier):
-    assert routed(desk, f"refund this order\n{LOG}where is my parcel") is None
+def test_a_long_text_that_asks_for_two_things_mentions_both(desk: Classifier):
+    guess = desk.classify(f"refund this order\n{LOG}where is my parcel")
+    assert [intent for intent, _ in guess.mentions] == ["refunds", "shipping"]
 
 
 def test_the_encoder_is_called_a_bounded_number_of_times(desk, encoder, monkeypatch):

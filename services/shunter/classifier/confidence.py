@@ -10,7 +10,7 @@ the weights, so they start from a prior and move as far as the examples justify.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,6 +38,13 @@ _FOREIGN_SHARE = 0.1
 # How far a catalog is expected to lie from the prior, as standard deviations.
 _IN_SCOPE_SPREAD = np.array([0.25, 0.5])
 _LEAD_SPREAD = np.array([1.5])
+
+
+def prior_for(meaning: float) -> Prior:
+    """Between the two priors: 0 is n-grams alone, and 1 or more the encoder at its usual weight."""
+    share = min(meaning, 1)
+    pairs = zip(astuple(WITH_ENCODER), astuple(NGRAMS_ALONE), strict=True)
+    return Prior(*(share * full + (1 - share) * bare for full, bare in pairs))
 
 
 def evidence(scores: Matrix) -> Matrix:
@@ -71,7 +78,7 @@ class Confidence:
         )
 
     def of(self, scores: Matrix) -> float:
-        if not scores.any():
+        if scores.max() <= 0:
             return 0.0
         row = evidence(scores[None])[0]
         right = expit(row[2:] @ self._right) if len(scores) > 1 else 1

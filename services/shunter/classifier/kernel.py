@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from .ngrams import Ngrams
 
-_WORDING = 0.25  # the share of n-grams; the rest is the encoder's
+USUAL_SIMILARITY = 0.7
 _INNER_LAYER = 0.4
 
 
@@ -18,10 +18,17 @@ class Kernel:
     """
 
     def __init__(
-        self, landmarks: Sequence[str], vectors: NDArray[np.float32] | None, examples: int
+        self,
+        landmarks: Sequence[str],
+        vectors: NDArray[np.float32] | None,
+        examples: int,
+        similarity: float,
     ) -> None:
         self._ngrams = Ngrams(landmarks)
         self._vectors = vectors
+        # The n-grams' share. Their term in `rows` is itself damped by meaning, and the
+        # confidence's prior was fitted with a quarter, so that is what the usual setting gives.
+        self._wording = float(np.interp(similarity, [0, USUAL_SIMILARITY, 1], [1, 0.25, 0]))
         # The plain cosine reaches far from an example, and its cube stays near. A few examples
         # must each stand for much, while many must be told apart.
         self._reach = 0.2 + 0.7 * 25 / (25 + examples)
@@ -44,4 +51,5 @@ class Kernel:
         both = (1 - _INNER_LAYER) * last + _INNER_LAYER * cosines[-1]
         meaning = self._reach * last + (1 - self._reach) * both * both * both
         # Shared words count for less between texts that mean different things.
-        return np.asarray((1 - _WORDING) * meaning + _WORDING * wording * (1 + both) / 2)
+        share = self._wording
+        return np.asarray((1 - share) * meaning + share * wording * (1 + both) / 2)

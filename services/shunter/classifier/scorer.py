@@ -1,7 +1,8 @@
 """Learns a catalog's examples: the raw score of each intent for a text, and how to read scores."""
 
+from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from dataclasses import dataclass
 from itertools import zip_longest
 from typing import TypeVar
 
@@ -10,10 +11,10 @@ from numpy.typing import NDArray
 
 from . import confidence
 from .background import BACKGROUND
-from .encoder import Encoder
-from .kernel import Kernel
+from .kernel import USUAL_SIMILARITY, Kernel
 from .ridge import Indices, Matrix, Ridge
 from .text import normalise
+from .vectors import Embedder, encode_all
 
 T = TypeVar("T")
 
@@ -22,53 +23,94 @@ _MAX_EXAMPLES = 500  # for one intent: holding an intent out is cubic in its exa
 _MAX_HELD_OUT = 200  # intents; more would not move the confidence's four weights
 _EXAMPLE_TRUST = 1 / 0.07
 _BACKGROUND_TRUST = 1 / 0.3
+_ALIKE = 0.4  # a counter-example that is further off than this vetoes nothing outright
+_CLEAR_LEAD = 0.08
+_TAKEN = 0.25
 _BACKGROUND = [normalise(text) for text in BACKGROUND]
 
 
-class Scorer:
-    """Intents are numbered. Each has examples, and titles: its name and any description.
+@dataclass(frozen=True)
+class Lessons:
+    """Normalised texts, for each intent by its number. Titles are its name and any description.
 
     Titles are learnt like examples, but tell nothing about confidence: requests do not read so.
     """
 
-    def __init__(
-        self,
-        titles: Sequence[Sequence[str]],
-        examples: Sequence[Sequence[str]],
-        encoder: Encoder | None,
-    ) -> None:
+    titles: Sequence[Sequence[str]]
+    examples: Sequence[Sequence[str]]
+    counter_examples: Sequence[Sequence[str]]
+
+
+class Scorer:
+    def __init__(self, lessons: Lessons, encoder: Embedder | None, similarity: float) -> None:
         self._encoder = encoder
-        groups = [[*t, *_spread(e, _MAX_EXAMPLES)] for t, e in zip(titles, examples, strict=True)]
+        pairs = zip(lessons.titles, lessons.examples, strict=True)
+        groups = [[*titles, *_spread(examples, _MAX_EXAMPLES)] for titles, examples in pairs]
         own = [text for group in groups for text in group]
-        texts = own + _BACKGROUND
-        sizes = [*map(len, groups), len(_BACKGROUND)]
+        counters = _spread(
+            [(i, text) for i, group in enumerate(lessons.counter_examples) for text in group],
+            _MAX_LANDMARKS,
+        )
+        texts = own + _BACKGROUND + [text for _, text in counters]
+        sizes = [*map(len, groups), len(texts) - len(own)]
         labels = np.repeat([*range(len(groups)), -1], sizes)
-        background = np.flatnonzero(labels < 0)
-        vectors = None
-        if encoder:
-            vectors = np.array([*map(encoder.layers, own), *_background_vectors(encoder)])
+        background = len(own) + np.arange(len(_BACKGROUND))
+        vectors = encode_all(encoder, texts) if encoder else None
 
         def select(rows: Indices) -> tuple[list[str], NDArray[np.float32] | None]:
             return [texts[row] for row in rows], None if vectors is None else vectors[rows]
 
-        landmarks = np.concatenate([_landmarks(sizes[:-1]), background])
-        self._kernel = Kernel(*select(landmarks), examples=len(own))
+        landmarks = np.concatenate([_landmarks(sizes[:-1]), np.flatnonzero(labels < 0)])
+        self._kernel = Kernel(*select(landmarks), examples=len(own), similarity=similarity)
         self._own_landmarks = labels[landmarks] >= 0
 
+        # Counter-examples are landmarks only to be compared with. Fitting one to zero would count
+        # against every intent, and it may well belong to another.
+        against = np.array([-1] * (len(landmarks) - len(counters)) + [i for i, _ in counters])
+        self._contested = {
+            i: (np.flatnonzero(labels[landmarks] == i), np.flatnonzero(against == i))
+            for i in {i for i, _ in counters}
+        }
+
         likeness = self._kernel.rows(*select(background))[:, self._own_landmarks]
-        trust = np.full(len(texts), _EXAMPLE_TRUST)
+        trust = np.where(labels < 0, 0, _EXAMPLE_TRUST)
         trust[background] = np.where(_claimed(likeness), 0, _BACKGROUND_TRUST)
 
         ridge = Ridge(lambda rows: self._kernel.rows(*select(rows)), landmarks, labels, trust)
         self._weights = np.ascontiguousarray(ridge.weights(), np.float32)
-        prior = confidence.WITH_ENCODER if encoder else confidence.NGRAMS_ALONE
-        self.confidence = _calibrate(ridge, [len(each) for each in titles], prior)
+        prior = confidence.prior_for(similarity / USUAL_SIMILARITY if encoder else 0)
+        held_out = {
+            i: [rows[len(lessons.titles[i]) :] for rows in ridge.held_out(i)]
+            for i in range(len(groups))
+        }
+        self.confidence = _calibrate(held_out, prior)
+        self._taken_for = {i: self._taken(rows[0]) for i, rows in held_out.items()}
 
-    def scores(self, text: str) -> Matrix:
-        """Near 1 for an intent whose examples the text is like, and near 0 for the others."""
+    def scores(self, text: str) -> tuple[Matrix, Matrix]:
+        """Near 1 for an intent whose examples the text is like, and near 0 for the others.
+
+        With them comes the share of each that may stand: 0 if a counter-example is nearer.
+        """
         vectors = self._encoder.layers(text)[None] if self._encoder else None
         row = self._kernel.rows([text], vectors).astype(np.float32)
-        return np.asarray(np.vecdot(self._weights, row), np.float64)
+        allowed = np.ones(len(self._weights))
+        for intent, (examples, counters) in self._contested.items():
+            lead = row[0, examples].max(initial=_ALIKE) - row[0, counters].max()
+            allowed[intent] = min(max(lead / _CLEAR_LEAD, 0), 1)
+        return np.asarray(np.vecdot(self._weights, row), np.float64), allowed
+
+    def mistakes(self) -> list[tuple[int, int, int, int]]:
+        """An intent, another, how many left-out examples were taken for that, and of how many."""
+        return [
+            (intent, other, count, len(taken))
+            for intent, taken in self._taken_for.items()
+            for other, count in Counter(taken).items()
+            if other is not None and other != intent
+        ]
+
+    def _taken(self, scores: Matrix) -> list[int | None]:
+        # An example that resembles nothing is not confused with whatever happens to come first.
+        return [int(row.argmax()) if row.max() >= _TAKEN else None for row in scores]
 
     def familiarity(self, texts: Sequence[str]) -> Matrix:
         """How near each text's wording is to any example's. The encoder is not called."""
@@ -84,15 +126,15 @@ def _claimed(likeness: Matrix) -> NDArray[np.bool_]:
     return np.asarray((likeness > np.where(small_talk, 0.35, 0.6)).any(axis=1))
 
 
-def _calibrate(ridge: Ridge, titles: list[int], prior: confidence.Prior) -> confidence.Confidence:
+def _calibrate(held_out: dict[int, list[Matrix]], prior: confidence.Prior) -> confidence.Confidence:
     known, right, foreign = [], [], []
-    for intent in _spread(range(len(titles)), _MAX_HELD_OUT):
-        without_one, without_all = (rows[titles[intent] :] for rows in ridge.held_out(intent))
+    for intent in _spread(range(len(held_out)), _MAX_HELD_OUT):
+        without_one, without_all = held_out[intent]
         known.append(confidence.evidence(without_one))
         right.append(without_one.argmax(axis=1) == intent)
         foreign.append(confidence.evidence(without_all))
     return confidence.Confidence(
-        prior, len(titles), np.vstack(known), np.concatenate(right), np.vstack(foreign)
+        prior, len(held_out), np.vstack(known), np.concatenate(right), np.vstack(foreign)
     )
 
 
@@ -107,8 +149,3 @@ def _landmarks(sizes: list[int]) -> Indices:
 def _spread(items: Sequence[T], limit: int) -> list[T]:
     count = min(len(items), limit)
     return [items[i * len(items) // count] for i in range(count)]
-
-
-@lru_cache(maxsize=1)
-def _background_vectors(encoder: Encoder) -> list[NDArray[np.float32]]:
-    return [encoder.layers(text) for text in _BACKGROUND]

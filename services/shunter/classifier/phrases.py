@@ -1,0 +1,110 @@
+"""What a text does, whatever it is about: it agrees, declines, or asks whether.
+
+English and Chinese. Decisions import this, so it needs only the standard library. Every repeat in a
+pattern is bounded, so the time is linear in the text.
+"""
+
+import re
+
+from .text import WORD, normalise
+
+
+def _phrases(listed: str) -> set[tuple[str, ...]]:
+    return {_words(phrase) for phrase in re.split(r"[|\n]", listed.strip())}
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(WORD.findall(text.replace("'", "")))
+
+
+_YES = """
+yes | yeah | yep | yup | yea | y | aye | ok | okay | k | sure | sure thing | alright | all right
+fine | that's fine | correct | that's correct | right | that's right | exactly | absolutely
+definitely | certainly | of course | confirm | confirmed | i confirm | agreed | i agree | approve
+approved | go ahead | go on | go for it | do it | do that | do so | please do | let's do it
+proceed | continue | sounds good | that works | i do | i am | it is | i'm sure | i am sure
+no problem | affirmative | 👍 | ✅ | 👌
+好 | 是 | 对 | 對 | 行 | 嗯 | 要 | 可以 | 确认 | 確認 | 确定 | 確定 | 同意 | 没错 | 没问题 | 沒問題
+当然 | 继续 | 就这样 | 就这么办 | 需要
+"""
+_NO = """
+no | nope | nah | n | no way | not now | not yet | not really | not that | never mind | nevermind
+forget it | don't | do not | don't do it | do not do it | don't do that | do not do that | no need
+don't bother | don't go ahead | do not go ahead | don't proceed | do not proceed | rather not
+i'd rather not | i don't | i do not | absolutely not | definitely not | certainly not
+of course not | that's wrong | that's not right | i changed my mind | i've changed my mind
+leave it | negative | 👎 | ❌
+不 | 否 | 不是 | 不对 | 不對 | 不行 | 不好 | 不用 | 不要 | 不必 | 不需要 | 不可以 | 不同意 | 不确认
+算了 | 别 | 先不 | 先不用 | 先不要 | 暂时不用 | 暂时不要 | 还是算了 | 当然不
+"""
+_POLITE = """
+please | pls | thanks | thank you | thanks a lot | thank you very much | thx | cheers | oh | well
+then | now | and | just | great | perfect | sorry | actually
+的 | 了 | 吧 | 啊 | 呀 | 啦 | 哦 | 嘞 | 滴 | 那 | 那就 | 我 | 请 | 谢谢 | 謝謝 | 谢谢你 | 多谢 | 麻烦了
+"""
+_MEANING: dict[tuple[str, ...], bool | None] = (
+    dict.fromkeys(_phrases(_POLITE))
+    | dict.fromkeys(_phrases(_YES), True)
+    | dict.fromkeys(_phrases(_NO), False)
+)
+_LONGEST = max(map(len, _MEANING))
+
+
+def assent(text: str) -> bool | None:
+    """True for a text that is only a yes, False for only a no, and None for anything else."""
+    text = normalise(text)
+    if "?" in text:
+        return None
+    said: set[bool | None] = set()
+    for part in re.split(r"[,.;!。、\n]", text):  # "no, problem" is not "no problem"
+        words, start = _words(part), 0
+        while start < len(words):
+            choices = (words[start : start + size] for size in range(_LONGEST, 0, -1))
+            if (phrase := next(filter(_MEANING.__contains__, choices), None)) is None:
+                return None
+            said.add(_MEANING[phrase])
+            start += len(phrase)
+    said.discard(None)
+    return said.pop() if len(said) == 1 else None
+
+
+# Where a question can open: "can I" asks there, and does not in "as soon as I can I will".
+_OPENING = r"(?:^|[^a-z0-9' ] ?|\b(?:and|but|so|or|then|also|hi|hello|hey|please|ok|okay|well) )"
+_WHETHER = re.compile(
+    "|".join(
+        [
+            r"(?<!\bi )(?<![a-z])(?:can|could|may|might|should|would|can't|couldn't) (?:i|we)\b",
+            _OPENING + r"(?:(?:do|will|must|shall|am|are|did) (?:i|we)|does|is there|are there)\b",
+            _OPENING + r"(?:can|could|will|would) (?:it|this|that|these|they|my|our|the|an?)\b",
+            _OPENING + r"(?:is|are) (?!you\b)[^,.;!?\n]{1,60}(?:[ai]ble|allowed|an option|free)\b",
+            r"\b(?:is it|would it be|(?:if|whether) it(?:'s| is| would be)) (?:\w{1,12} )?"
+            r"(?:possible|ok|okay|allowed|too late)\b",
+            r"\b(?:am i|are we|(?:if|whether) (?:i'm|i am|we are|we're)) (?:\w{1,12} )?"
+            r"(?:able|eligible|entitled|allowed)\b",
+            r"\b(?:if|whether) (?:i|we) (?:can|could|may|qualify)\b",
+            r"\b(?:wonder|wondering|know|ask|asking|check|curious) (?:if|whether)\b",
+            r"\bdo you (?:\w{1,12} )?(?:offer|accept|allow|do|give|take|support|provide|have)\b",
+            _OPENING + r"(?:do you(?! mind)|any chance|any way)\b",
+            r"\bhow (?:do|does|can|could|would|should|will|to|long|much|soon)\b",
+            r"\bwhat (?:if|happens|would|will happen|do (?:i|we) (?:need|have to))\b",
+            r"\bwhat(?:'s| is| are) [^,.;!?\n]{0,40}(?:polic(?:y|ies)|process|options|steps)\b",
+            _OPENING + r"(?:suppose|supposing|hypothetically)\b",
+            # With "帮我" or "给我" the same forms are a polite order, like "can you".
+            r"(?:能不能|可不可以|能否|可否|是否(?:可以|能)|(?:可以|能)(?=[^,.;!?。\n]{0,30}[吗嗎么嘛?]))"
+            r"(?![^,.;!?。\n]{0,4}(?:帮|幫|给我|替我|麻烦))(?<!能不能(?=帮))(?!不能|不可以)",
+            r"(?:支持|允许|符合|有资格|来得及|会|需要)[^,.;!?。\n]{0,30}[吗嗎]",
+            r"支不支持|会不会|是否|有没有(?:办法|可能)|来不来得及|(?:行|可以|能行)不行?\W{0,3}$",
+            r"(?:怎么|怎麼)(?!还|没|不|这么|那么|回事|又)|如何|怎样|会怎",
+            r"(?:如果|要是|假如|万一)[^.;!?。\n]{0,40}[吗嗎呢?]",
+            r"(?:政策|流程|条件|规则)是?(?:什么|啥)",
+        ]
+    )
+)
+
+
+def asks_whether(text: str) -> bool:
+    """Whether it asks if or how something is possible, or what would happen, and not for the deed.
+
+    A text that does both counts as asking: a needless confirmation costs less than a wrong deed.
+    """
+    return bool(_WHETHER.search(normalise(text)))
