@@ -40,7 +40,7 @@ _NAMES = {
     "settled": "settle {status}",
 }
 # Callers' words stay on the `events` topic, which has ACLs. Jaeger seldom does.
-_NOT_IN_SPANS = {"text", "answer", "question", "facts", "outcome"}
+_NOT_IN_SPANS = {"text", "answer", "question", "fields", "judge", "outcome"}
 
 
 class Telemetry:

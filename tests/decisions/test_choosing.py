@@ -9,7 +9,8 @@ from shunter.contracts.heartbeat import Heartbeat, Load, Tally
 from shunter.contracts.report import Failure
 from shunter.contracts.verdict import Route
 from shunter.fleet import Fleet, Mark, Scoreboard
-from shunter.router.routing import explain, route
+from shunter.router.explaining import explain
+from shunter.router.routing import route
 from tests.decisions.cases import NOW, packet_in, world_of
 
 A = "agent:a:track"

@@ -66,6 +66,13 @@ class Service(ABC, Generic[R]):
     def parse(self, delivery: Delivery) -> R:
         """Raises `Unreadable`."""
 
+    def rounds(self, batch: Sequence[tuple[Delivery, R]]) -> list[Sequence[tuple[Delivery, R]]]:
+        """The batch in parts that are to be decided one after another."""
+        return [batch]
+
+    async def close(self) -> None:
+        """End whatever was begun beside the loop."""
+
     @abstractmethod
     async def decide(self, batch: Sequence[tuple[Delivery, R]]) -> Decided:
         """If this raises, it must have changed nothing, since each record is then tried alone."""
@@ -106,6 +113,7 @@ class Loop(Generic[R]):
                 await self._take(batch)
         finally:
             self.task.cancel()
+            await self.service.close()
             await self._subscription.close()
 
     async def _run(self) -> None:
@@ -148,7 +156,8 @@ class Loop(Generic[R]):
         if blame and readable:
             decided = [await self.service.abandon(*readable[0], blame)]
         else:
-            decided = await self._decide(readable) if readable else []
+            rounds = self.service.rounds(readable) if readable else []
+            decided = [part for batch in rounds for part in await self._decide(batch)]
         if unreadable:
             decided.append(await self.service.refuse(unreadable))
         for part in decided:

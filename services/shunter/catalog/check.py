@@ -1,9 +1,10 @@
 """What is wrong with a catalog beyond its shape. Errors refuse it whole; warnings do not."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
@@ -22,6 +23,11 @@ _SECTIONS: dict[tuple[str, int], type[models.Section]] = {
     ("tools", 2): models.Tool,
     ("policy", 1): models.Policy,
 }
+_EMPTY_WORDS = re.compile(
+    "an?|about|all|and|any(thing)?|else|everything|for|general|handles?|helps?|issues?|misc|of|or"
+    "|others?|problems?|questions?|requests?|stuff|tasks?|the|things?|to|users?|various|with"
+    "|处理|其他|其它|各种|问题|请求|一般|用户|相关|事情"
+)
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,9 @@ def shape_problems(error: ValidationError) -> list[Problem]:
 
 def _keys_at(location: Location) -> list[str]:
     section: Any = _SECTIONS.get((str(location[0]), len(location))) if location else Catalog
-    section = section or models.Policy.model_fields[str(location[-1])].annotation
+    if section is None:
+        kind = models.Policy.model_fields[str(location[1])].annotation
+        section = next(k for k in (kind, *get_args(kind)) if hasattr(k, "model_fields"))
     return [field.alias or name for name, field in section.model_fields.items()]
 
 
@@ -83,6 +91,22 @@ def _intents(catalog: Catalog) -> Iterator[Problem]:
             yield Problem(
                 here, "with no examples or description, only its name can match", error=False
             )
+        elif not intent.examples and not intent.rules and _is_vague(intent.description):
+            yield Problem(
+                [*here, "description"],
+                "it is too vague to route by; say what callers want, or add examples",
+                error=False,
+            )
+        for later in intent.before:
+            if later not in catalog.intents:
+                yield Problem(
+                    [*here, "before"],
+                    f"there is no intent {later}{did_you_mean(later, catalog.intents)}",
+                )
+            elif name in catalog.intents[later].before:
+                yield Problem(
+                    [*here, "before"], f"{name} and {later} cannot each come before the other"
+                )
         servers = [agent for agent in catalog.agents if catalog.serves(agent, name)]
         if intent.review:
             continue
@@ -92,6 +116,37 @@ def _intents(catalog: Catalog) -> Iterator[Problem]:
         elif not any(access.cleared(catalog, agent, name) for agent in servers):
             message = f"its risk is {intent.risk}; set max_risk: {intent.risk} on {servers[0]}"
             yield Problem(here, message, error=False)
+
+
+def _is_vague(description: str) -> bool:
+    """Fewer than two words, or four Chinese characters, that say what it is about."""
+    words = re.findall(r"[\u3400-\u9fff]{2}|[^\W\u3400-\u9fff]+", description.lower())
+    return len({word for word in words if not _EMPTY_WORDS.fullmatch(word)}) < 2
+
+
+def _handoff_inputs(catalog: Catalog, sender: str, target: str) -> Iterator[str]:
+    """Inputs of the target that the sender is not given and that the caller cannot be asked for."""
+    agent = catalog.agents[sender]
+    has = set(catalog.inputs_for(sender, list(agent.capabilities)))
+    has |= {
+        n
+        for i, intent in catalog.intents.items()
+        if catalog.serves(sender, i)
+        for n in intent.inputs
+    }
+    if target in catalog.agents:
+        needs = catalog.inputs_for(target, list(catalog.agents[target].capabilities))
+        needs += [
+            n
+            for i, intent in catalog.intents.items()
+            if catalog.serves(target, i)
+            for n in intent.inputs
+        ]
+    else:
+        needs = catalog.intents[target].inputs
+    return (
+        name for name in dict.fromkeys(needs) if name not in has and catalog.known_fields[name].owed
+    )
 
 
 def _fields(catalog: Catalog) -> Iterator[Problem]:
@@ -114,6 +169,11 @@ def _agents(catalog: Catalog) -> Iterator[Problem]:
                     f"{target} is neither an agent nor an intent{did_you_mean(target, targets)}"
                 )
                 yield Problem([*here, "hands_off_to"], message)
+            else:
+                for field in _handoff_inputs(catalog, name, target):
+                    message = f"{target} needs {field}, which {name} is not given; "
+                    message += "hand it off as a fact, or give the field an `ask`"
+                    yield Problem([*here, "hands_off_to"], message, error=False)
         for tool in sorted(catalog.tools_for(name, list(agent.capabilities)) - set(catalog.tools)):
             message = f"the tool {tool} is not declared{did_you_mean(tool, catalog.tools)}"
             yield Problem([*here, "tools"], message, error=False)
@@ -143,6 +203,8 @@ def _ladder(catalog: Catalog) -> Iterator[Problem]:
         if capability not in held:
             message = f"no agent has {capability}{did_you_mean(capability, held)}"
             yield Problem(["policy", "stand_ins"], message)
+    if policy.unsure == "catch_all" and not policy.catch_all:
+        yield Problem(["policy", "unsure"], "name the agent in policy.catch_all")
     if policy.catch_all and policy.catch_all not in catalog.agents:
         message = (
             f"there is no agent {policy.catch_all}{did_you_mean(policy.catch_all, catalog.agents)}"

@@ -46,16 +46,29 @@ def init(folder: Annotated[Path, typer.Argument(help="Where to start it.")] = Pa
 def check(
     catalog: options.Catalog,
     code: Annotated[bool, typer.Option(help="Import the functions that it names.")] = True,
+    classifier: Annotated[
+        bool, typer.Option(help="Fit the classifier, to find intents that it confuses.")
+    ] = True,
 ) -> None:
     """Check a catalog. Errors exit with 1; warnings do not."""
+    from shunter.catalog.check import Problem
     from shunter.catalog.project import Project
     from shunter.roles import ROLES
+    from shunter.router.fitting import classifier_for
 
     project = Project.load(catalog)
     found = project.catalog
     if code:
         project.import_code(ROLES, found.agents)
-    for warning in project.warnings:
+    warnings = list(project.warnings)
+    for intent, other, share in (
+        classifier_for(found, or_ngrams=True)[0].confusions() if classifier else ()
+    ):
+        message = (
+            f"{share:.0%} of its examples are taken for {other}; tell them apart or merge them"
+        )
+        warnings.append(project.source.show(Problem(["intents", intent], message)))
+    for warning in warnings:
         print(f"warning: {warning}")
     counts = (
         f"intents: {len(found.intents)}, agents: {len(found.agents)}, tools: {len(found.tools)}"

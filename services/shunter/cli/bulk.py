@@ -3,6 +3,7 @@
 import asyncio
 import sys
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from shunter.contracts.codec import Unreadable, digest
 from shunter.contracts.request import DEFAULT_TENANT, Request, identify, read_request
 from shunter.contracts.result import Result
 from shunter.errors import Refused, ShunterError
+from shunter.ledger.entry import Key
 from shunter.policy import wording
 
 _IN_FLIGHT = 2000
@@ -28,6 +30,10 @@ class Row:
     request_id: str
     tenant: str
     content: Request | Unreadable
+
+    @property
+    def key(self) -> Key:
+        return self.tenant, self.request_id
 
 
 def read(path: Path) -> list[Row]:
@@ -66,55 +72,78 @@ def _row(place: str, position: int, line: str) -> Row:
 async def send_all(
     client: Client, rows: list[Row], screen: Screen, timeout: float | None = None
 ) -> None:
-    room = asyncio.Semaphore(_IN_FLIGHT)
-    first: dict[tuple[str, str], tuple[Row, asyncio.Task[Result]]] = {}
-    results: asyncio.Queue[asyncio.Task[Result]] = asyncio.Queue()
-
-    async def outcome(row: Row, earlier: tuple[Row, asyncio.Task[Result]] | None) -> Result:
-        try:
-            if isinstance(row.content, Unreadable):
-                return _rejected(row, row.content.cause, row.content.detail)
-            if earlier and isinstance(earlier[0].content, Request):
-                if earlier[0].content.fingerprint() == row.content.fingerprint():
-                    return await earlier[1]
-                return _rejected(
-                    row, "conflict", f"{earlier[0].place} has this id with other content"
-                )
-            fields = row.content.model_dump(exclude_defaults=True, exclude={"schema_"})
-            return await awaiting(row.request_id, client.run(**fields), timeout)
-        except Refused as refusal:
-            return _rejected(row, "conflict", str(refusal))
-        finally:
-            room.release()
-
-    async def start_all() -> None:
-        for row in rows:
-            await room.acquire()
-            key = (row.tenant, row.request_id)
-            task = asyncio.create_task(outcome(row, first.get(key)))
-            if isinstance(row.content, Request):
-                first.setdefault(key, (row, task))
-            results.put_nowait(task)
-
-    starting = asyncio.create_task(start_all())
+    sender = _Sender(client, rows, timeout)
     statuses: Counter[str] = Counter()
     # A bar would tangle with results on the same terminal, where they show the progress anyway.
     hidden = screen.console.is_terminal or not sys.stderr.isatty()
     columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    bar = Progress(*columns, console=Console(stderr=True), disable=hidden, redirect_stdout=False)
     try:
-        with Progress(
-            *columns, console=Console(stderr=True), disable=hidden, redirect_stdout=False
-        ) as progress:
-            for _ in progress.track(rows, description="requests"):
-                result = await (await results.get())
+        with bar:
+            for row in bar.track(rows, description="requests"):
+                result = await sender.latest(row)
                 statuses[result.status] += 1
                 screen.result(result)
     finally:
-        starting.cancel()
-    print(
-        ", ".join(f"{n} {status}" for status, n in statuses.most_common()) or "no requests",
-        file=sys.stderr,
-    )
+        await sender.close()
+    summary = ", ".join(f"{count} {status}" for status, count in statuses.most_common())
+    print(summary or "no requests", file=sys.stderr)
+
+
+class _Sender:
+    """Sends many requests at once, but a session's one by one, as its caller would."""
+
+    def __init__(self, client: Client, rows: list[Row], timeout: float | None) -> None:
+        self._client, self._timeout = client, timeout
+        self._room = asyncio.Semaphore(_IN_FLIGHT)
+        self._sent: dict[Key, tuple[Row, Request, asyncio.Task[Result]]] = {}
+        self._next_turn: dict[Key, asyncio.Task[Result]] = {}
+        last_turn: dict[Key, Key] = {}
+        for row in rows:
+            if isinstance(request := row.content, Request) and row.key not in self._sent:
+                before = last_turn.get((row.tenant, request.session_id or ""))
+                task = asyncio.create_task(
+                    self._send(request, self._sent[before][2] if before else None)
+                )
+                self._sent[row.key] = row, request, task
+                if before:
+                    self._next_turn[before] = task
+                if request.session_id:
+                    last_turn[row.tenant, request.session_id] = row.key
+
+    async def latest(self, row: Row) -> Result:
+        if isinstance(row.content, Unreadable):
+            return _rejected(row, row.content.cause, row.content.detail)
+        first, request, task = self._sent[row.key]
+        if first is not row and request.fingerprint() != row.content.fingerprint():
+            return _rejected(row, "conflict", f"{first.place} has this id with other content")
+        try:
+            result = await task
+        except Refused as refusal:
+            return _rejected(row, "conflict", str(refusal))
+        if not result.final and (following := self._next_turn.get(row.key)):
+            with suppress(Refused):
+                if (await following).continues:  # which has ended this one
+                    return await self._send(request, None, final=True)
+        return result
+
+    async def _send(
+        self, request: Request, after: asyncio.Task[Result] | None, final: bool = False
+    ) -> Result:
+        if after is not None:
+            await asyncio.wait([after])
+        async with self._room:
+            # Sending it again is the cheap way to its latest result.
+            exchange = self._client._exchange(
+                request, lambda result: result.final or not final, None
+            )
+            return await awaiting(str(request.request_id), exchange, self._timeout)
+
+    async def close(self) -> None:
+        tasks = [task for _, _, task in self._sent.values()]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _rejected(row: Row, reason: str, detail: str) -> Result:

@@ -63,6 +63,9 @@ def send(
     constraints: options.Context = None,
     budget: options.Context = None,
     deadline: Annotated[str | None, typer.Option(help="Such as 2030-01-31T09:00:00Z.")] = None,
+    can_answer: Annotated[
+        bool, typer.Option("--can-answer/--cannot-answer", help="Whether it may ask.")
+    ] = True,
     wait: Annotated[bool, typer.Option(help="With --no-wait, print only the id.")] = True,
     timeout: options.Timeout = 600,
     kafka: options.Kafka = None,
@@ -93,6 +96,7 @@ def send(
         "constraints": options.pairs(constraints),
         "budget": options.pairs(budget),
         "deadline": deadline,
+        "can_answer": can_answer,
     }
     fields["request_id"] = sent_as = str(make_request(text, fields).request_id)
     if not wait:

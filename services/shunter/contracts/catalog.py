@@ -11,6 +11,9 @@ from shunter.contracts.codec import digest
 
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
+UNSURE = ""
+"""The intent of a step whose request was given to the catch-all agent unread."""
+
 Risk = Literal["low", "medium", "high"]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Weight = Annotated[float, Field(ge=0)]
@@ -47,12 +50,16 @@ class Intent(Section):
     title: Wording | None = None
     """How a question to the caller names it: one text, or one for each language."""
     examples: Texts = []
+    counter_examples: Texts = []
+    """Texts that look like this intent and are not."""
     keywords: Texts = []
     """Add weight."""
     rules: Texts = []
     """Regular expressions that decide outright."""
     inputs: Names = []
     """Asked for when missing."""
+    before: Names = []
+    """Intents that this one goes ahead of, when a request asks for both."""
     requires: Names = []
     """Capabilities. Default: the intent's own name."""
     prefers: Names = []
@@ -74,6 +81,11 @@ class FieldSpec(Section):
     """Every agent may see it."""
     sensitive: bool = False
     """Masked everywhere but for agents that take it as an input."""
+
+    @property
+    def owed(self) -> bool:
+        """Whether only an agent that hands off can supply it, since the caller is not asked."""
+        return not (self.ask or self.pattern or self.source == "context")
 
 
 class Capability(Section):
@@ -179,11 +191,58 @@ class Circuit(Section):
     """How long a request waits when every eligible agent's circuit is open."""
 
 
+class Signals(Section):
+    """What counts towards an intent's score."""
+
+    similarity: Fraction = 0.7
+    """The share of meaning, by the encoder, against wording, by n-grams."""
+    keywords: Fraction = 0.4
+    """How much of the way to a score of 1 a keyword takes its intent."""
+    inputs: Fraction = 0
+    """The same, for an intent whose inputs the request already holds."""
+
+
+class Endpoint(Section):
+    """A model behind an OpenAI-compatible API."""
+
+    url: Annotated[str, Field(pattern="^https?://")]
+    """Such as `http://localhost:8080/v1`."""
+    model: Text
+    api_key_env: Text | None = None
+    """The environment variable that holds the key."""
+
+
+class Judge(Endpoint):
+    timeout: Duration = 2
+    confidence: Fraction = 0.7
+    """Below this, the classifier's verdict stands."""
+
+
+class Calibration(Section):
+    """Written by `shunter tune`, for one encoder and one set of intents."""
+
+    encoder: str
+    intents: str
+    weights: tuple[float, float, float, float]
+    """Of 1, the log-odds of the classifier's confidence, its top score, and its margin."""
+    confidence: Fraction
+    high_risk_confidence: Fraction
+
+
 class Policy(Section):
-    encoder: str = DEFAULT_ENCODER
-    """A hub name, a folder, or `none`."""
+    encoder: str | Endpoint = DEFAULT_ENCODER
+    """A hub name, a folder, an endpoint, or `none`."""
+    signals: Signals = Signals()
     confidence: Fraction = 0.75
     high_risk_confidence: Fraction = 0.95
+    margin: Fraction = 0.02
+    """How far the best intent's raw score must lead the next."""
+    high_risk_margin: Fraction = 0.1
+    calibration: Calibration | None = None
+    judge: Judge | None = None
+    unsure: Literal["ask", "catch_all", "review"] = "ask"
+    session: Duration = 3600
+    """How long a turn is remembered in its session."""
     max_questions: Annotated[int, Field(ge=0, le=10)] = 3
     """How often the router asks the same thing before it turns to a person."""
     max_handoffs: Annotated[int, Field(ge=0)] = 5
@@ -209,6 +268,10 @@ class Policy(Section):
     on_denied: Literal["review", "reject"] = "review"
     on_review: Text | None = None
     """`module:function`: given each result that waits for review."""
+
+    @property
+    def encoder_name(self) -> str:
+        return self.encoder if isinstance(self.encoder, str) else self.encoder.model
 
     @model_validator(mode="before")
     @classmethod
@@ -236,6 +299,17 @@ class Catalog(Record, Section):
         return digest(self.model_dump(exclude_defaults=True), list(self.intents))[:12]
 
     @cached_property
+    def intents_version(self) -> str:
+        """Changes with whatever the classifier learns from, and with nothing else."""
+        taught = {"description", "examples", "counter_examples", "keywords"}
+        intents = {name: intent.model_dump(include=taught) for name, intent in self.intents.items()}
+        return digest(intents, self.policy.signals.model_dump())[:12]
+
+    def intent(self, name: str) -> Intent:
+        """A blank one for `UNSURE`, and for an intent that has left the catalog."""
+        return self.intents.get(name) or Intent()
+
+    @cached_property
     def known_fields(self) -> dict[str, FieldSpec]:
         """The declared fields, and the inputs that are only named."""
         takers: list[Intent | Agent | Capability] = [*self.intents.values(), *self.agents.values()]
@@ -243,7 +317,7 @@ class Catalog(Record, Section):
         return {name: FieldSpec() for taker in takers for name in taker.inputs} | self.fields
 
     def requires(self, intent: str) -> list[str]:
-        return self.intents[intent].requires or [intent]
+        return self.intent(intent).requires or [intent]
 
     def serves(self, agent: str, intent: str) -> bool:
         return all(name in self.agents[agent].capabilities for name in self.requires(intent))

@@ -20,5 +20,6 @@ REPLY_CHARACTERS = 8000
 
 NESTING = 32
 ATTEMPTS = 50
+TURNS = 5  # of a session
 CALLS = 200  # in one run of an agent
 EFFECTS = 40  # in one request

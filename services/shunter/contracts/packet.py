@@ -13,6 +13,7 @@ from shunter.contracts.result import Effect, Wait
 MAIN = "main"
 
 Rung = Literal["primary", "stand_in", "catch_all"]
+Layer = Literal["caller", "rule", "classifier", "session", "judge", "reply", "handoff", "person"]
 Why = Literal["first", "handoff", "retry", "substitute", "resume"]
 
 
@@ -30,7 +31,7 @@ class Trace(Carried):
 
 class Fact(Carried):
     value: Any
-    source: Literal["context", "text", "reply", "agent"]
+    source: Literal["context", "text", "reply", "agent", "judge", "session"]
     agent: str | None = None
     at: datetime
     step: int = 0
@@ -41,11 +42,13 @@ class Goal(Carried):
     """What the request is taken to be now. A handoff or a person sets a new one."""
 
     intent: str | None = None
-    layer: Literal["caller", "rule", "classifier", "reply", "handoff", "person"] = "classifier"
+    layer: Layer = "classifier"
     """What decided the intent."""
     confidence: float = 1
     scores: dict[str, float] = {}
-    """The classifier's likeliest intents, best first."""
+    """The likeliest intents, best first. The first is the best guess, even when unsure."""
+    secondary: list[str] = []
+    """Other intents that the request asks for, in order."""
     agent: str | None = None
     """The agent that a handoff or a person named."""
     sender: str | None = None
@@ -55,6 +58,21 @@ class Goal(Carried):
     """Where in the trail the attempts at this goal begin."""
     held_since: datetime | None = None
     """When it began to wait for a circuit to close."""
+
+
+class Turn(Carried):
+    """An earlier request of the session, shortened, with its sensitive fields masked."""
+
+    text: str
+    answer: str | None = None
+    intent: str | None = None
+    fields: dict[str, str] = {}
+    """The values that it held, so that they can be hidden from agents that may not see them."""
+
+
+class Continued(Carried):
+    request_id: str
+    text: str
 
 
 class Budget(Carried):
@@ -128,6 +146,13 @@ class Packet(Record, Carried):
     language: str
     trace: Trace
     goal: Goal = Goal()
+    tentative: bool = False
+    """The caller has not plainly asked for anything to be done, so a side effect needs a yes."""
+    turn: int = 0
+    """Its place in its session."""
+    history: list[Turn] = []
+    continues: Continued | None = None
+    """The request that was waiting for this one's words. Its text and effects are this one's."""
     facts: dict[str, Fact] = {}
     unresolved: list[str] = []
     constraints: dict[str, Any] = {}
@@ -170,7 +195,12 @@ class Packet(Record, Carried):
     def text(self) -> str:
         """The request's text, and whatever the caller added when asked what was meant."""
         added = [r.command.text or "" for r in self.rulings if r.wait.reason == "unsure_intent"]
-        return "\n".join([self.request.text, *filter(None, added)])
+        return "\n".join([(self.continues or self.request).text, *filter(None, added)])
+
+    def ruled(self, wait: Wait, command: Command, at: datetime) -> "Packet":
+        """With its wait consumed."""
+        ruling = Ruling(wait=wait.but(facts={}), command=command, at=at, step=len(self.trail))
+        return self.but(wait=None, rulings=[*self.rulings, ruling])
 
     def with_step(self, **changes: Any) -> "Packet":
         return self.but(trail=[*self.trail[:-1], self.step.but(**changes)])

@@ -36,6 +36,8 @@ class Proposal(Carried):
     type: Literal["proposal"] = "proposal"
     tool: str
     arguments: dict[str, Any]
+    to_caller: bool = False
+    """It is the caller who has to say yes."""
 
 
 class Escalation(Carried):

@@ -39,6 +39,8 @@ class Request(Record, Written):
     """Skips classification, never the policy."""
     language: Id | None = None
     """Such as `en` or `zh`. Read from the text when it is not given."""
+    can_answer: bool = True
+    """False for a caller that cannot be asked anything. A person is turned to instead."""
     constraints: Values = {}
     """Shown to every agent. `read_only: true` forbids side effects."""
     deadline: AwareDatetime | None = None

@@ -69,6 +69,8 @@ class Result(Record):
     """A stable code."""
     detail: str = ""
     """For developers: more about why it was rejected or failed."""
+    continues: str | None = None
+    """The request of the same session that this one took over from, or the first of several."""
     intent: str | None = None
     path: list[str] = []
     """The agents that ran, in order. A retry or a resume is not counted again."""

@@ -14,6 +14,7 @@ intents:
     keywords: [tracking, 物流]
     rules: ['^track O\d+$']
     inputs: [order_id]
+    before: [refund] # find the parcel before refunding it
   refund:
     title: { en: Get a refund, zh: 申请退款 }
     description: Get money back for an order

@@ -9,16 +9,15 @@ from shunter.bus.message import Delivery
 from shunter.contracts import limits
 from shunter.contracts.codec import encode
 from shunter.contracts.command import Command
-from shunter.contracts.packet import Goal, Packet, Ruling, Trace
+from shunter.contracts.packet import Goal, Packet, Trace
 from shunter.contracts.request import Request
-from shunter.contracts.result import Wait
 from shunter.contracts.verdict import End, Route
 from shunter.decision import Decision, World
 from shunter.fleet import Mark
 from shunter.keeper.settling import close
 from shunter.ledger import fence
 from shunter.ledger.entry import Branch, Entry
-from shunter.policy import access, facts
+from shunter.policy import access, replies
 from shunter.policy.access import NotAllowed
 
 _ONLY_FOR = {"answer": "question", "approve": "approval"}
@@ -74,8 +73,7 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
     if wait.expires_at and wait.expires_at <= world.now:
         return repeat  # too late, whether or not the sweep has come by
 
-    ruling = Ruling(wait=wait.but(facts={}), command=command, at=world.now, step=len(packet.trail))
-    packet = packet.but(wait=None, rulings=[*packet.rulings, ruling])
+    packet = packet.ruled(wait, command, world.now)
     if command.happened is not None and verb in ("resolve", "reassign"):
         entry = _rule_on_effects(entry, command.happened)
     marks = _judgement(command, packet)
@@ -87,7 +85,9 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
         return _end(command, entry, packet, end, world)
 
     if verb == "answer":
-        packet = _take_reply(packet, wait, command.text or "", world)
+        if replies.withdraws(command.text or "", wait, world.catalog):
+            return _end(command, entry, packet, replies.WITHDRAWN, world)
+        packet = replies.take(packet, wait, command.text or "", world.catalog, world.now)
     if verb in ("reassign", "replay"):
         packet = _start_afresh(packet, command, world)
     else:
@@ -114,14 +114,6 @@ def _about(command: Command) -> dict[str, Any]:
     ]
     data = command.model_dump(include={"command", "wait_id", "by", "text", "agent", "happened"})
     return {"summary": " ".join(filter(None, parts))} | data
-
-
-def _take_reply(packet: Packet, wait: Wait, reply: str, world: World) -> Packet:
-    found = facts.in_text(reply, world.catalog)
-    field = world.catalog.known_fields.get(wait.field or "")
-    if wait.field and field and not field.pattern:
-        found[wait.field] = reply.strip()
-    return facts.learn(packet, found, "reply", world.catalog, world.now)
 
 
 def _stop_the_clock(packet: Packet, entry: Entry, world: World) -> Packet:

@@ -40,6 +40,8 @@ def keep(verdict: Verdict, entry: Entry | None, world: World) -> Decision:
 
 def hold(entry: Entry, packet: Packet, wait: Wait, cause: str | None, world: World) -> Decision:
     packet = fence.next_version(entry, packet)
+    if wait.kind == "question" and not packet.request.can_answer:
+        wait = Wait(kind="review", reason="cannot_ask", detail=wait.question or "")
     expires = world.after(getattr(world.policy.expiry, wait.kind))
     found = {
         name: value

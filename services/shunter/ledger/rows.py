@@ -78,13 +78,13 @@ class Rows:
         for key, entry in sorted((self.key(*key), entry) for key, entry in after.items()):
             old = before.get(entry.packet.key)
             if old is None:
-                new.append(_request_row(key, entry))
+                new.append(self._request_row(key, entry))
             elif (old.state, old.result, len(old.claims)) != (
                 entry.state,
                 entry.result,
                 len(entry.claims),
             ):
-                changed.append(_request_row(key, entry))
+                changed.append(self._request_row(key, entry))
             if old is None or old.branch is not entry.branch:
                 moved.append(self._branch_row(key, entry.branch))
             claimed += [
@@ -119,18 +119,20 @@ class Rows:
             "due": branch.due and branch.due.timestamp(),
         }
 
-
-def _request_row(key: str, entry: Entry) -> dict[str, Any]:
-    return {
-        "key": key,
-        "tenant": entry.packet.request.tenant,
-        "request_id": entry.packet.request_id,
-        "fingerprint": entry.fingerprint,
-        "state": entry.state,
-        "claims": len(entry.claims),
-        "result": entry.result and encode(entry.result),
-        "changed_at": entry.branch.since.timestamp(),
-    }
+    def _request_row(self, key: str, entry: Entry) -> dict[str, Any]:
+        request = entry.packet.request
+        return {
+            "key": key,
+            "tenant": request.tenant,
+            "request_id": entry.packet.request_id,
+            "session": request.session_id and self.key(request.tenant, request.session_id),
+            "turn": entry.packet.turn,
+            "fingerprint": entry.fingerprint,
+            "state": entry.state,
+            "claims": len(entry.claims),
+            "result": entry.result and encode(entry.result),
+            "changed_at": entry.branch.since.timestamp(),
+        }
 
 
 def _record(stored: bytes) -> Packet | Verdict:

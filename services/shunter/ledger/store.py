@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, func, select, update
 
 from shunter.bus.message import Message, messages_of, pack, unpack
 from shunter.contracts.codec import decode, digest
@@ -140,6 +140,38 @@ class Ledger:
         if not keys:
             return {}
         return await self._database.read(lambda c: self._rows.load(c, keys, lock=False))
+
+    async def sessions(self, wanted: Collection[Key], turns: int) -> dict[Key, list[Entry]]:
+        """For each tenant and session id, its latest requests, the oldest first."""
+        if not wanted:
+            return {}
+        hashes = {self._rows.key(*session): session for session in wanted}
+        newest_first = (requests.c.turn.desc(), requests.c.key)
+        age = (
+            func.row_number()
+            .over(partition_by=requests.c.session, order_by=newest_first)
+            .label("age")
+        )
+        aged = (
+            select(*requests.c["session", "tenant", "request_id"], age)
+            .where(requests.c.session.in_(hashes))
+            .subquery()
+        )
+        latest = select(aged).where(aged.c.age <= turns).order_by(aged.c.age.desc())
+
+        def work(connection: Connection) -> dict[Key, list[Entry]]:
+            rows = connection.execute(latest).all()
+            entries = self._rows.load(
+                connection, [(r.tenant, r.request_id) for r in rows], lock=False
+            )
+            found: dict[Key, list[Entry]] = {}
+            for row in rows:
+                found.setdefault(hashes[row.session], []).append(
+                    entries[row.tenant, row.request_id]
+                )
+            return found
+
+        return await self._database.read(work)
 
     async def overdue(self, now: datetime, but: Collection[BranchState], limit: int) -> list[Key]:
         query = (

@@ -24,11 +24,14 @@ requests = Table(
     Column("key", Text, primary_key=True),  # a hash of the prefix and the next two
     Column("tenant", Text, nullable=False),
     Column("request_id", Text, nullable=False),
+    Column("session", Text),  # a hash, like the key
+    Column("turn", Integer, nullable=False),
     Column("fingerprint", Text, nullable=False),
     Column("state", Text, nullable=False),
     Column("claims", Integer, nullable=False),  # how many, which saves most requests a query
     Column("result", LargeBinary),
     Column("changed_at", Double, nullable=False),
+    Index("shunter_requests_session", "session", "turn"),
 )
 
 branches = Table(

@@ -16,7 +16,7 @@ class NotAllowed(ValueError):
 
 
 def cleared(catalog: Catalog, agent: str, intent: str) -> bool:
-    return _RANK[catalog.agents[agent].max_risk] >= _RANK[catalog.intents[intent].risk]
+    return _RANK[catalog.agents[agent].max_risk] >= _RANK[catalog.intent(intent).risk]
 
 
 def has_edge(catalog: Catalog, sender: str, agent: str, intent: str) -> bool:

@@ -11,7 +11,7 @@ from shunter.policy import patterns
 def learn(
     packet: Packet,
     found: dict[str, Any],
-    source: Literal["text", "reply", "agent"],
+    source: Literal["text", "reply", "agent", "judge", "session"],
     catalog: Catalog,
     now: datetime,
 ) -> Packet:
@@ -68,7 +68,7 @@ def usable(packet: Packet, catalog: Catalog) -> dict[str, Any]:
 
 def declared_inputs(catalog: Catalog, agent: str, intent: str, capabilities: list[str]) -> set[str]:
     names = set(catalog.inputs_for(agent, capabilities)) if agent in catalog.agents else set()
-    return names | set(catalog.intents[intent].inputs if intent in catalog.intents else ())
+    return names | set(catalog.intent(intent).inputs)
 
 
 def inputs(packet: Packet, declared: set[str], catalog: Catalog) -> dict[str, Any]:

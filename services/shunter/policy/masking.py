@@ -1,5 +1,6 @@
 """Hiding sensitive fields: by name, by known value and by pattern."""
 
+import re
 from collections.abc import Collection
 from typing import Any
 
@@ -20,8 +21,9 @@ class Mask:
         if fields:
             known = [packet.request.context, {n: fact.value for n, fact in packet.facts.items()}]
             known += [step.report.facts for step in packet.trail if step.report]
-            values = {leaf for found in known for n in fields for leaf in _leaves(found.get(n))}
-            self._values = sorted(values, key=lambda value: (-len(value), value))
+            self._values = {
+                leaf for found in known for n in fields for leaf in _leaves(found.get(n))
+            }
 
     def __call__(self, value: Any) -> Any:
         if not self._names:
@@ -38,20 +40,19 @@ class Mask:
         return self.text(value) if isinstance(value, str) else value
 
     def text(self, text: str) -> str:
-        """A star for each character, so that masking never makes a record larger."""
-        if not self._names:
-            return text
-        spans = [span for pattern in self._patterns for span in patterns.tokens(pattern, text)]
-        narrowed = patterns.narrow(text)
-        for value in self._values:
-            start = narrowed.find(value)
-            while start >= 0:
-                spans.append((start, start + len(value)))
-                start = narrowed.find(value, start + len(value))
-        characters = list(text)
-        for start, end in spans:
-            characters[start:end] = "*" * (end - start)
-        return "".join(characters)
+        return hide(text, self._values, self._patterns) if self._names else text
+
+
+def hide(text: str, values: Collection[str], found_by: Collection[str]) -> str:
+    """A star for each character, so that masking never makes a record larger."""
+    spans = [span for pattern in found_by for span in patterns.tokens(pattern, text)]
+    narrowed = patterns.narrow(text)
+    for value in values:
+        spans += [match.span() for match in re.finditer(re.escape(value), narrowed)]
+    characters = list(text)
+    for start, end in spans:
+        characters[start:end] = "*" * (end - start)
+    return "".join(characters)
 
 
 def _leaves(value: Any) -> list[str]:

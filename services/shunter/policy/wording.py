@@ -1,7 +1,10 @@
 """What Shunter itself says to callers, in English and Chinese."""
 
 import re
+from typing import Any
 
+from shunter.contracts import limits
+from shunter.contracts.base import clip
 from shunter.contracts.catalog import Catalog, Wording
 from shunter.contracts.request import Request
 
@@ -11,6 +14,8 @@ _PHRASES = {
         "我不太确定您的需求。是下面哪一项？",
     ),
     "field": ("What is the {}?", "请提供{}。"),
+    "confirm": ("Shall I go ahead? {}", "是否确认执行？{}"),
+    "superseded": ("This goes on with your next message.", "此请求已由您的下一条消息接续。"),
     "needs_approval": (
         "This needs approval first. We'll continue as soon as it is given.",
         "此操作需要先审批，通过后我们会立即继续处理。",
@@ -76,3 +81,12 @@ def which_intent(catalog: Catalog, options: list[str], language: str) -> str:
 def which_value(catalog: Catalog, field: str, language: str) -> str:
     asked = _pick(catalog.known_fields[field].ask, language)
     return asked or say(language, "field").format(field.replace("_", " "))
+
+
+def whether_to(catalog: Catalog, tool: str, arguments: dict[str, Any], language: str) -> str:
+    about = (
+        catalog.tools[tool].description.strip().partition("\n")[0] if tool in catalog.tools else ""
+    )
+    details = ", ".join(f"{name}: {value}" for name, value in arguments.items())
+    what = clip((about or tool) + (f" ({details})" if details else ""), limits.REPLY_CHARACTERS)
+    return say(language, "confirm").format(what)

@@ -1,19 +1,27 @@
 """The router's advances: admitting a request once, and dispatching a packet."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 from shunter.bus.letters import dead_letter
 from shunter.bus.message import Delivery
-from shunter.contracts.base import Record
+from shunter.classifier.phrases import assent
+from shunter.contracts.base import Record, clip
 from shunter.contracts.event import Event
 from shunter.contracts.packet import Budget, Goal, Packet, Step, Trace
 from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Hold, Route, Verdict
 from shunter.decision import NOTHING, Decision, World
 from shunter.ledger import fence
-from shunter.ledger.entry import Branch, Entry, Key
-from shunter.policy import wording
-from shunter.router.routing import Routing, explain, route
+from shunter.ledger.entry import Branch, Claim, Entry, Key
+from shunter.policy import facts, replies, wording
+from shunter.router import sessions
+from shunter.router.explaining import explain
+from shunter.router.routing import Routing, route
+
+if TYPE_CHECKING:
+    from shunter.router.judge import Opinion
 
 
 @dataclass(frozen=True)
@@ -32,18 +40,97 @@ class Arrival:
         return self.request.tenant, self.request_id
 
 
-def admit(
-    arrival: Arrival, goal: Goal, parent: Packet | None, entry: Entry | None, world: World
-) -> Decision:
-    if entry is not None and entry.state != "forestalled":
-        return _again(arrival, entry, world)
-    packet = first_packet(arrival.request, arrival.request_id, arrival.trace, parent, world).but(
-        goal=goal
+@dataclass
+class Admission:
+    """A request that has been read, with what the ledger held of its parent and its session."""
+
+    arrival: Arrival
+    goal: Goal
+    parent: Packet | None = None
+    turn: int = 0
+    session: Sequence[Entry] = ()
+    _is_new: bool = field(default=False, init=False)
+    _superseded: Entry | None = field(default=None, init=False)
+
+    def edits(self) -> list[tuple[Key, Callable[[Entry | None, World], Decision]]]:
+        """To be made in this order, in one transaction, so that a question is answered once."""
+        own = self.arrival.key
+        if not self.session or self.session[-1].packet.wait is None:
+            return [(own, self._admit)]
+        return [
+            (own, self._look),
+            (self.session[-1].packet.key, self._supersede),
+            (own, self._admit),
+        ]
+
+    def _look(self, entry: Entry | None, world: World) -> Decision:
+        self._is_new, self._superseded = entry is None, None
+        return NOTHING
+
+    def _supersede(self, last: Entry | None, world: World) -> Decision:
+        text = self.arrival.request.text
+        if not (self._is_new and fence.admits(last, self.session[-1].packet, "waiting")):
+            return NOTHING
+        if not sessions.answers(text, self.goal, last, world):
+            return NOTHING
+        self._superseded = last
+        return sessions.supersede(last, self.arrival.request_id, text, world)
+
+    def _admit(self, entry: Entry | None, world: World) -> Decision:
+        arrival, text = self.arrival, self.arrival.request.text
+        if entry is not None and entry.state != "forestalled":
+            return _again(arrival, entry, world)
+        packet = first_packet(
+            arrival.request, arrival.request_id, arrival.trace, self.parent, world
+        )
+        packet = sessions.follow(packet.but(goal=self.goal, turn=self.turn), self.session, world)
+        claims: list[Claim] = []
+        judge = world.policy.judge
+        if entry is not None:
+            routing = Routing(packet, End(status="cancelled", reason="cancelled"))
+        elif self._superseded is not None:
+            packet, claims = sessions.take_over(packet, self._superseded, world)
+            withdrawn = replies.withdraws(text, packet.rulings[-1].wait, world.catalog)
+            routing = (
+                Routing(packet, replies.WITHDRAWN) if withdrawn else route(packet, "resume", world)
+            )
+        elif judge and wants_judge(packet):
+            # The timer fires only if this router dies before the judge's opinion is written.
+            routing = Routing(packet, Route(why="resume", delay=judge.timeout + world.policy.lease))
+        else:
+            routing = route(packet, "first", world)
+        entry, received = _open(arrival, packet, world)
+        return _dispatch(replace(entry, claims=tuple(claims)), routing, None, world, received)
+
+
+def judged(packet: Packet, opinion: "Opinion", entry: Entry | None, world: World) -> Decision:
+    """Route a request that the classifier was unsure of. With no opinion, that verdict stands."""
+    if not fence.admits(entry, packet, "sleeping", "moving"):
+        return NOTHING
+    return _dispatch(
+        entry, route(with_opinion(packet, opinion, world), "first", world), None, world
     )
-    cancelled = End(status="cancelled", reason="cancelled")
-    routing = route(packet, "first", world) if entry is None else Routing(packet, cancelled)
-    entry, received = _open(arrival, packet, world)
-    return _dispatch(entry, routing, None, world, received)
+
+
+def wants_judge(packet: Packet) -> bool:
+    """No model can know what a bare yes with nothing before it is for."""
+    return packet.goal.intent is None and assent(packet.text) is None
+
+
+def with_opinion(packet: Packet, opinion: "Opinion", world: World) -> Packet:
+    goal = packet.goal.but(reason=clip(opinion.reason))
+    packet = facts.gather(packet, world.catalog, world.now)
+    if opinion.intent is not None:
+        goal = goal.but(intent=opinion.intent, layer="judge", confidence=opinion.confidence)
+        # What the judge says of a field that a pattern finds could only be a guess between values.
+        known = world.catalog.known_fields
+        found = {
+            n: v
+            for n, v in opinion.fields.items()
+            if n not in packet.facts and not known[n].pattern
+        }
+        packet = facts.learn(packet, found, "judge", world.catalog, world.now)
+    return packet.but(goal=goal)
 
 
 def turn_away(
@@ -114,6 +201,7 @@ def _open(arrival: Arrival, packet: Packet, world: World) -> tuple[Entry, Event]
         language=packet.language,
         session_id=request.session_id,
         parent=request.parent,
+        continues=packet.continues.request_id if packet.continues else None,
     )
     return Entry(arrival.fingerprint, Branch("moving", packet, world.now, None)), received
 

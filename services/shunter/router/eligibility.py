@@ -92,7 +92,7 @@ def _fitness(
     if not access.cleared(catalog, name, intent):
         return (
             "risk",
-            f"its max_risk is {agent.max_risk}, and {intent} is {catalog.intents[intent].risk}",
+            f"its max_risk is {agent.max_risk}, and {intent} is {catalog.intent(intent).risk}",
         )
     if agent.languages and packet.language not in map(wording.base_language, agent.languages):
         return "language", f"it does not speak {packet.language}"

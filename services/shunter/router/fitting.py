@@ -2,14 +2,14 @@
 
 import logging
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from shunter.contracts.catalog import Catalog
+from shunter.contracts.catalog import Catalog, Endpoint
 from shunter.errors import ShunterError
 from shunter.router.reading import Reader
 
 if TYPE_CHECKING:
-    from shunter.classifier.encoder import Encoder
+    from shunter.classifier.model import Classifier, Guess
 
 log = logging.getLogger(__name__)
 
@@ -21,31 +21,70 @@ def fit(catalog: Catalog, *, or_ngrams: bool) -> tuple[Reader, str]:
     several replicas must not, since it would route differently from the others.
     """
     from shunter.classifier.encoder import EncoderUnavailable
+
+    if catalog.policy.judge:
+        from shunter.router.endpoints import check_endpoint
+
+        check_endpoint(catalog.policy.judge)
+    classifier, weights = classifier_for(catalog, or_ngrams=or_ngrams)
+    calibration = catalog.policy.calibration
+    if calibration and (calibration.encoder, calibration.intents) != (
+        weights,
+        catalog.intents_version,
+    ):
+        log.warning(
+            "The calibration is for another encoder or other intents, and is not used. "
+            "Run: shunter tune"
+        )
+        calibration = None
+
+    def classify(*given: Any) -> "Guess":
+        try:
+            return classifier.classify(*given)
+        except EncoderUnavailable as error:
+            raise ShunterError(str(error)) from error
+
+    return Reader(catalog, classify, calibration), weights
+
+
+def classifier_for(catalog: Catalog, *, or_ngrams: bool) -> tuple["Classifier", str]:
+    from shunter.classifier.encoder import EncoderUnavailable
     from shunter.classifier.model import Classifier
 
-    encoder = None
+    def fitted(encoder: Any) -> tuple[Classifier, str]:
+        intents, signals = catalog.intents.items(), catalog.policy.signals
+        classifier = Classifier(
+            {name: intent.examples for name, intent in intents},
+            encoder,
+            descriptions={
+                name: intent.description for name, intent in intents if intent.description
+            },
+            keywords={name: intent.keywords for name, intent in intents if intent.keywords},
+            counter_examples={
+                n: intent.counter_examples for n, intent in intents if intent.counter_examples
+            },
+            similarity=signals.similarity,
+            keyword_weight=signals.keywords,
+        )
+        return classifier, encoder.fingerprint if encoder else "none"
+
     try:
-        if catalog.policy.encoder != "none":
-            encoder = _load(catalog.policy.encoder)
+        return fitted(_load(catalog.policy.encoder))
     except EncoderUnavailable as error:
         if not or_ngrams:
             raise ShunterError(
-                f"{error} Replicas must agree, so this router will not start without it. "
-                "To route by n-grams alone, set policy.encoder to none."
+                f"{error} Replicas must agree, so this router will not start without it."
             ) from error
         log.warning("%s Going on with n-grams alone, which route less well.", error)
-    intents = catalog.intents.items()
-    classifier = Classifier(
-        {name: intent.examples for name, intent in intents},
-        encoder,
-        descriptions={name: intent.description for name, intent in intents if intent.description},
-        keywords={name: intent.keywords for name, intent in intents if intent.keywords},
-    )
-    return Reader(catalog, classifier.classify), encoder.fingerprint if encoder else "none"
+        return fitted(None)
 
 
 @lru_cache(maxsize=1)
-def _load(name: str) -> "Encoder":
+def _load(encoder: str | Endpoint) -> Any:
     from shunter.classifier.encoder import load_encoder
 
-    return load_encoder(name)
+    if isinstance(encoder, Endpoint):
+        from shunter.router.endpoints import RemoteEncoder
+
+        return RemoteEncoder(encoder)
+    return None if encoder == "none" else load_encoder(encoder)

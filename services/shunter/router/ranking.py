@@ -17,7 +17,7 @@ _SLOW_SECONDS = 10
 def rank(candidates: list[Candidate], packet: Packet, intent: str, world: World) -> list[Candidate]:
     """Score the candidates, and return them best first."""
     catalog, weights = world.catalog, world.policy.weights
-    prefers = catalog.intents[intent].prefers
+    prefers = catalog.intent(intent).prefers
     dearest = max((catalog.agents[c.agent].cost for c in candidates), default=0)
 
     def order(candidate: Candidate) -> tuple[object, ...]:

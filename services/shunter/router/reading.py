@@ -1,16 +1,32 @@
-"""What a request is: the caller's word, else a rule, else the classifier."""
+"""What a request is: the caller's word, else a rule, else the classifier, else its session."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from shunter.contracts.catalog import Catalog
-from shunter.contracts.packet import Goal, Packet
+from shunter.classifier.phrases import assent
+from shunter.contracts.catalog import Calibration, Catalog
+from shunter.contracts.packet import Goal, Packet, Turn
 from shunter.contracts.request import Request
-from shunter.policy import patterns, wording
+from shunter.policy import facts, replies
+from shunter.policy.patterns import matches_rule
 
 if TYPE_CHECKING:
     from shunter.classifier.model import Guess
+
+# An unsure text stays with the last turn's intent if that scores this close to the best, and this
+# high at all. Chosen on the validation split of benchmarks/follow_ups.py.
+FOLLOW_UP_GAP = 0.1
+FOLLOW_UP_FLOOR = 0.15
+
+
+def calibrated(guess: "Guess", weights: Sequence[float]) -> float:
+    """The confidence, as fitted to labelled traffic."""
+    chance = min(max(guess.confidence, 1e-4), 1 - 1e-4)
+    features = (1, math.log(chance / (1 - chance)), guess.scores[0][1], guess.margin)
+    odds = sum(weight * feature for weight, feature in zip(weights, features, strict=True))
+    return round(0.5 + 0.5 * math.tanh(odds / 2), 4)
 
 
 @dataclass(frozen=True)
@@ -18,42 +34,90 @@ class Reader:
     """A catalog with the classifier fitted to it. Reading blocks for milliseconds."""
 
     catalog: Catalog
-    classify: Callable[[str], "Guess"]
+    classify: Callable[..., "Guess"]
+    calibration: Calibration | None = None
 
-    def read(self, request: Request) -> Goal:
+    def read(self, request: Request, history: Sequence[Turn] = ()) -> Goal:
         if request.intent is not None:
             return Goal(intent=request.intent, layer="caller")
-        return self._read_text(request.text)
+        goal = self._read_text(request.text, request)
+        last = history[-1].intent if history else None
+        if (
+            goal.intent is None
+            and last in self.catalog.intents
+            and self._follows(request, goal, last)
+        ):
+            return goal.but(intent=last, layer="session", scores=_first(last, goal.scores))
+        return goal
 
     def read_again(self, packet: Packet) -> Goal:
-        """A request whose intent is still open, after the caller has been asked."""
+        """A request whose intent is still open, after the caller or the judge has been asked."""
         ruling = packet.rulings[-1] if packet.rulings else None
         if ruling is None or ruling.wait.reason != "unsure_intent" or not ruling.command.text:
-            return self.read(packet.request)
+            return self.read(packet.request, packet.history)
         reply = ruling.command.text
-        if picked := self._pick(reply, ruling.wait.options, packet.language):
+        if picked := replies.option_named(reply, ruling.wait, packet.language, self.catalog):
             return Goal(intent=picked, layer="reply")
-        alone = self._read_text(reply)
-        return alone if alone.intent else self._read_text(packet.text)
+        for text in (reply, packet.text):
+            if (goal := self._read_text(text, packet.request)).intent:
+                return goal.but(layer="reply")
+        return goal
 
-    def _read_text(self, text: str) -> Goal:
-        for name, intent in self.catalog.intents.items():
-            if any(patterns.matches_rule(rule, text) for rule in intent.rules):
+    def _read_text(self, text: str, request: Request) -> Goal:
+        catalog = self.catalog
+        for name, intent in catalog.intents.items():
+            if any(matches_rule(rule, text) for rule in intent.rules):
                 return Goal(intent=name, layer="rule")
-        guess = self.classify(text)
-        best, policy = guess.scores[0][0], self.catalog.policy
-        risky = self.catalog.intents[best].risk == "high"
-        sure = guess.confidence >= (policy.high_risk_confidence if risky else policy.confidence)
+        if weight := catalog.policy.signals.inputs:
+            held = {*facts.in_text(text, catalog), *request.context}
+            ready = [n for n, i in catalog.intents.items() if i.inputs and held >= set(i.inputs)]
+            guess = self.classify(text, dict.fromkeys(ready, weight))
+        else:
+            guess = self.classify(text)
+
+        best, margin = guess.scores[0][0], guess.margin
+        confidence = (
+            calibrated(guess, self.calibration.weights) if self.calibration else guess.confidence
+        )
+        asked = {
+            name: chance for name, chance in guess.mentions if chance >= catalog.policy.confidence
+        }
+        if len(asked) > 1:
+            ahead = (n for n in asked if not any(n in catalog.intents[o].before for o in asked))
+            first = next(ahead, next(iter(asked)))
+            if first != best:
+                best, confidence, margin = first, asked[first], 1
+        # A bare yes or no means something only as an answer, unless an intent's examples are such.
+        bare = assent(text) is not None and all(
+            assent(e) is None for e in catalog.intents[best].examples
+        )
         return Goal(
-            intent=best if sure else None, confidence=guess.confidence, scores=dict(guess.scores)
+            intent=best if self._is_sure(best, confidence, margin) and not bare else None,
+            confidence=confidence,
+            scores=_first(best, dict(guess.scores)),
+            secondary=[name for name in asked if name != best] if len(asked) > 1 else [],
         )
 
-    def _pick(self, reply: str, options: list[str], language: str) -> str | None:
-        """The option that a reply names: by its number, its name or its title."""
-        said = patterns.narrow(reply).strip(" \t\r\n.。").casefold()
-        for number, intent in enumerate(options, 1):
-            if intent in self.catalog.intents:
-                title = patterns.narrow(wording.title(self.catalog, intent, language))
-                if said in (str(number), intent.casefold(), title.strip(".。").casefold()):
-                    return intent
-        return None
+    def _is_sure(self, intent: str, confidence: float, margin: float) -> bool:
+        policy = self.catalog.policy
+        bars = self.calibration or policy
+        if self.catalog.intents[intent].risk == "high":
+            return confidence >= bars.high_risk_confidence and margin >= policy.high_risk_margin
+        return confidence >= bars.confidence and margin >= policy.margin
+
+    def _follows(self, request: Request, goal: Goal, last: str) -> bool:
+        """Whether an unsure text goes on with the last turn's subject."""
+        if assent(request.text) is not None:
+            return True
+        intent = self.catalog.intents[last]
+        if intent.risk == "high":
+            return False
+        score = goal.scores.get(last, 0)
+        # "What about O1002?" says nothing but an input.
+        names_input = bool(facts.in_text(request.text, self.catalog).keys() & set(intent.inputs))
+        close = max(goal.scores.values()) - score <= FOLLOW_UP_GAP
+        return close and (score >= FOLLOW_UP_FLOOR or names_input)
+
+
+def _first(intent: str, scores: dict[str, float]) -> dict[str, float]:
+    return {intent: scores.get(intent, 0)} | scores

@@ -1,8 +1,8 @@
 """The router's decision about a packet whose request has been read."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
+from shunter.contracts.catalog import UNSURE
 from shunter.contracts.packet import Goal, Packet, Step, Why
 from shunter.contracts.report import Handoff
 from shunter.contracts.result import Wait
@@ -14,7 +14,6 @@ from shunter.router.eligibility import Candidate, is_last
 
 _OPTIONS = 3
 _STANDBY = 5
-_UNABLE_SHOWN = 20
 
 
 @dataclass(frozen=True)
@@ -40,14 +39,19 @@ def route(packet: Packet, why: Why, world: World) -> Routing:
         way = " → ".join([*packet.ancestors, *packet.path, goal.agent or goal.intent or "?"])
         return Routing(packet, review("max_handoffs", f"too many handoffs: {way}"))
     if goal.intent is None:
-        return Routing(packet, _ask_intent(packet, world))
-    if goal.intent not in catalog.intents:
+        policy = world.policy
+        if policy.unsure == "ask" and packet.request.can_answer:
+            return Routing(packet, _ask_intent(packet, world))
+        if policy.unsure == "review" or policy.catch_all is None:
+            return Routing(packet, review("unsure_intent", f"perhaps {', '.join(goal.scores)}"))
+        return route(packet.but(goal=goal.but(intent=UNSURE)), why, world)
+    if goal.intent not in catalog.intents and goal.intent != UNSURE:
         detail = f"the catalog has no intent {goal.intent}"
         if goal.layer == "caller" and not packet.trail:
             return Routing(packet, End(status="rejected", reason="unknown_intent", detail=detail))
         return Routing(packet, review("unknown_intent", detail))
 
-    intent = catalog.intents[goal.intent]
+    intent = catalog.intent(goal.intent)
     if lacking := [p for p in intent.permissions if p not in packet.permissions]:
         return Routing(packet, _forbid(f"{goal.intent} needs {', '.join(lacking)}"))
     if intent.review and goal.layer != "person":
@@ -86,7 +90,7 @@ def _hand_off(packet: Packet, world: World) -> Packet:
 def _assign(packet: Packet, intent: str, why: Why, world: World) -> Routing:
     circuit, goal = world.policy.circuit, packet.goal
     held = (world.now - (goal.held_since or world.now)).total_seconds()
-    widen = why == "substitute" or held >= circuit.patience
+    widen = why == "substitute" or intent == UNSURE or held >= circuit.patience
     choice = choose(packet, intent, why, world, widen=widen)
     if not widen and packet.leg and not choice.chosen and not choice.blocked:
         widen, choice = True, choose(packet, intent, why, world, widen=True)
@@ -143,17 +147,17 @@ def _step(
 def _nobody(packet: Packet, intent: str, choice: Choice, world: World) -> Hold | End:
     candidates = choice.candidates
     if packet.leg:
-        untried = _exclusions([c for c in candidates if c.excluded != "tried"])
+        untried = exclusions([c for c in candidates if c.excluded != "tried"])
         return review("agents_exhausted", "; ".join(filter(None, [_failures(packet), untried])))
     if choice.blocked:
-        return review("no_healthy_agent", _exclusions(candidates))
+        return review("no_healthy_agent", exclusions(candidates))
     if wanting := [c for c in candidates if c.excluded == "inputs"]:
         return _ask_field(packet, wanting[0].missing, world)
     if forbidden := [c for c in candidates if c.excluded == "permission"]:
         if packet.goal.layer != "person":
-            return _forbid(_exclusions(forbidden))
+            return _forbid(exclusions(forbidden))
     wanted = ", ".join(world.catalog.requires(intent))
-    return review("no_eligible_agent", _exclusions(candidates) or f"no agent has {wanted}")
+    return review("no_eligible_agent", exclusions(candidates) or f"no agent has {wanted}")
 
 
 def _ask_intent(packet: Packet, world: World) -> Hold:
@@ -189,55 +193,5 @@ def _failures(packet: Packet) -> str:
     return "; ".join(f"{agent}: {f.detail or f.reason}" for agent, f in latest.items())
 
 
-def _exclusions(candidates: list[Candidate]) -> str:
+def exclusions(candidates: list[Candidate]) -> str:
     return "; ".join(f"{c.agent}: {c.detail}" for c in candidates)
-
-
-def explain(routing: Routing, world: World) -> tuple[str, dict[str, Any]]:
-    """The decision as a sentence and as data, for its event and for `shunter route`."""
-    goal, next_, candidates = routing.packet.goal, routing.next, routing.choice.candidates
-    able = {candidate.agent for candidate in candidates}
-    unable = [name for name in world.catalog.agents if name not in able] if goal.intent else []
-    data: dict[str, Any] = {
-        "intent": goal.intent,
-        "confidence": goal.confidence,
-        "layer": goal.layer,
-    }
-    data["scores"] = goal.scores or None
-    data["candidates"] = [candidate.shown() for candidate in candidates]
-    if candidates or (isinstance(next_, Hold) and next_.wait.reason == "no_eligible_agent"):
-        data["candidates"] += [
-            {"agent": n, "excluded": "capability"} for n in unable[:_UNABLE_SHOWN]
-        ]
-        data["more_without_capability"] = len(unable[_UNABLE_SHOWN:]) or None
-
-    sureness = f"{goal.layer} {goal.confidence:.2f}" if goal.layer == "classifier" else goal.layer
-    reading = f"{goal.intent or 'unsure'} ({sureness})"
-    match next_:
-        case Step():
-            rivals = sum(candidate.allowed for candidate in candidates)
-            because = {
-                "retry": f"attempt {next_.attempt}",
-                "resume": "resuming",
-                "substitute": "in place of the last"
-                + ("" if next_.rung == "primary" else ", degraded"),
-            }.get(next_.why, f"best of {rivals}" if rivals > 1 else "the only one eligible")
-            if goal.agent == next_.agent and next_.why in ("first", "handoff"):
-                because = f"named by {goal.sender or 'a person'}"
-            data |= {"outcome": next_.agent, "agent": next_.agent, "step": next_.why}
-            data |= {
-                "attempt": next_.attempt,
-                "rung": next_.rung,
-                "capabilities": next_.capabilities,
-            }
-            return f"{reading} → {next_.agent}: {because}", data
-        case Hold(wait=wait):
-            about = wait.detail or wait.field or ", ".join(wait.options)
-            data |= {"outcome": wait.kind, "reason": wait.reason}
-            return f"{reading} → {wait.kind}: {wait.reason} ({about})", data
-        case End():
-            data |= {"outcome": next_.status, "reason": next_.reason}
-            return f"{reading} → {next_.status}: {next_.detail or next_.reason}", data
-        case Route():
-            data |= {"outcome": "delay", "reason": "circuit_open"}
-            return f"{reading} waits: {_exclusions(routing.choice.blocked)}", data

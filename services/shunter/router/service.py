@@ -1,23 +1,32 @@
 """The router's I/O: it reads texts off the loop, then decides in the ledger."""
 
 import asyncio
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from shunter.bus.letters import CRASHED
 from shunter.bus.loop import Service
 from shunter.bus.message import Delivery
-from shunter.contracts import topics
+from shunter.contracts import limits, topics
 from shunter.contracts.codec import Unreadable, decode, digest
+from shunter.contracts.packet import Packet
 from shunter.contracts.request import Request, identify, read_request
 from shunter.contracts.verdict import End, Verdict, review
 from shunter.decision import World
+from shunter.errors import ShunterError
 from shunter.host import Host
 from shunter.ledger.store import Decided, Edit
-from shunter.router import admission
-from shunter.router.admission import Arrival
+from shunter.patience import Patience
+from shunter.policy.masking import Mask
+from shunter.router import admission, sessions
+from shunter.router.admission import Admission, Arrival
+from shunter.router.judge import second_opinion
 from shunter.router.reading import Reader
+
+T = TypeVar("T")
 
 
 class Intake(Service[Request]):
@@ -27,25 +36,70 @@ class Intake(Service[Request]):
     def __init__(self, host: Host, reader: Callable[[], Reader]) -> None:
         super().__init__(host)
         self._reader = reader
+        self._judging: set[asyncio.Task[None]] = set()
 
     def parse(self, delivery: Delivery) -> Request:
         return read_request(delivery.value)
 
+    def rounds(
+        self, batch: Sequence[tuple[Delivery, Request]]
+    ) -> list[Sequence[tuple[Delivery, Request]]]:
+        """A session's second request in a batch has to see its first in the ledger."""
+        turns: Counter[tuple[str, str | None]] = Counter()
+        rounds = defaultdict(list)
+        for delivery, request in batch:
+            session = (request.tenant, request.session_id)
+            rounds[turns[session]].append((delivery, request))
+            turns[session] += request.session_id is not None
+        return list(rounds.values())
+
     async def decide(self, batch: Sequence[tuple[Delivery, Request]]) -> Decided:
-        reader = self._reader()
-        goals = await asyncio.to_thread(lambda: [reader.read(request) for _, request in batch])
-        parents = await self.host.ledger.read({(r.tenant, r.parent) for _, r in batch if r.parent})
+        reader, ledger = self._reader(), self.host.ledger
+        world = _under(reader, self.world)
+        requests = [request for _, request in batch]
+        parents = await ledger.read({(r.tenant, r.parent) for r in requests if r.parent})
+        known = await ledger.sessions(
+            {(r.tenant, r.session_id) for r in requests if r.session_id}, limits.TURNS
+        )
+        pasts = [known.get((r.tenant, r.session_id or ""), []) for r in requests]
+        recent = [sessions.remembered(past, world()) if past else [] for past in pasts]
+        goals = await _read(
+            lambda: [
+                reader.read(request, sessions.history(turns, reader.catalog))
+                for request, turns in zip(requests, recent, strict=True)
+            ]
+        )
         edits: list[Edit] = []
-        for (delivery, request), goal in zip(batch, goals, strict=True):
-            arrival = self._arrival(delivery, request, request.fingerprint())
+        for (delivery, request), goal, past, turns in zip(batch, goals, pasts, recent, strict=True):
             parent = parents.get((request.tenant, request.parent or ""))
-            edits.append(
-                (
-                    arrival.key,
-                    partial(admission.admit, arrival, goal, parent.packet if parent else None),
-                )
-            )
-        return await self.host.ledger.change(edits, _under(reader, self.world))
+            edits += Admission(
+                self._arrival(delivery, request, request.fingerprint()),
+                goal,
+                parent.packet if parent else None,
+                turn=past[-1].packet.turn + 1 if past else 0,
+                session=turns,
+            ).edits()
+        decided = await ledger.change(edits, world)
+        for decision in decided.decisions:
+            if decision.entry and decision.entry.branch.state == "sleeping":
+                if decision.entry.packet.goal.intent is None:
+                    task = asyncio.create_task(self._consult(decision.entry.packet, reader))
+                    self._judging.add(task)
+                    task.add_done_callback(self._judging.discard)
+        return decided
+
+    async def _consult(self, packet: Packet, reader: Reader) -> None:
+        """Beside the loop, so that it holds nobody up. Should it die, the packet's timer fires."""
+        began, text = self.host.clock(), Mask(packet, reader.catalog).text(packet.text)
+        opinion = await second_opinion(reader.catalog, text, packet.goal, packet.history)
+        edit = partial(admission.judged, packet, opinion)
+        decided = await self.host.ledger.change([(packet.key, edit)], _under(reader, self.world))
+        await self.host.publish(decided, began)
+
+    async def close(self) -> None:
+        for task in self._judging:
+            task.cancel()
+        await asyncio.gather(*self._judging, return_exceptions=True)
 
     async def refuse(self, batch: Sequence[tuple[Delivery, Unreadable]]) -> Decided:
         edits: list[Edit] = []
@@ -91,14 +145,20 @@ class Rerouting(Service[Verdict]):
     async def decide(self, batch: Sequence[tuple[Delivery, Verdict]]) -> Decided:
         reader = self._reader()
         packets = [verdict.packet for _, verdict in batch]
-        goals = await asyncio.to_thread(
-            lambda: [None if p.goal.intent else reader.read_again(p) for p in packets]
+        goals = await _read(
+            lambda: [reader.read_again(p) if p.goal.intent is None else None for p in packets]
         )
         edits: list[Edit] = [
             (verdict.packet.key, partial(admission.reroute, verdict, goal))
             for (_, verdict), goal in zip(batch, goals, strict=True)
         ]
         return await self.host.ledger.change(edits, _under(reader, self.world))
+
+
+async def _read(work: Callable[[], T]) -> T:
+    """Off the loop. An encoder behind an endpoint may be away, which is no request's fault."""
+    patiently = Patience("The encoder", lambda error: isinstance(error, ShunterError), waits=True)
+    return await patiently(lambda: asyncio.to_thread(work))
 
 
 def _under(reader: Reader, world: Callable[[], World]) -> Callable[[], World]:

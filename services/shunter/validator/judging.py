@@ -17,8 +17,9 @@ from shunter.contracts.result import Wait
 from shunter.contracts.verdict import End, Hold, Next, Recover, Route, Verdict, review
 from shunter.decision import Decision, World
 from shunter.fleet import Mark
-from shunter.policy import access, facts, schemas
+from shunter.policy import access, facts, replies, schemas, wording
 from shunter.policy.access import NotAllowed
+from shunter.policy.masking import Mask
 from shunter.validator.claims import contradiction
 
 
@@ -36,6 +37,11 @@ def judge(packet: Packet, report: Report, objection: Failure | None, world: Worl
             next = Route(why="handoff")
         case Question():
             next = Hold(wait=Wait(kind="question", reason="agent_asked", question=action.text))
+        case Proposal(tool=tool, arguments=arguments, to_caller=True):
+            shown = Mask(packet, world.catalog)(arguments)
+            question = wording.whether_to(world.catalog, tool, shown, packet.language)
+            wait = Wait(kind="question", reason=replies.CONFIRMATION, question=question)
+            next = Hold(wait=wait.but(tool=tool, arguments=arguments))
         case Proposal(tool=tool, arguments=arguments):
             wait = Wait(kind="approval", reason="approval_required", tool=tool, arguments=arguments)
             next = Hold(wait=wait)
@@ -102,13 +108,7 @@ def _check_handoff(packet: Packet, report: Report, handoff: Handoff, world: Worl
     needs = catalog.intents[intent].inputs
     if agent is not None:
         needs = needs + catalog.inputs_for(agent, catalog.requires(intent))
-    # The router asks the caller for a field that has a pattern or a question. The rest are owed.
-    fields = catalog.known_fields
-    owed = [
-        n
-        for n in needs
-        if not (fields[n].ask or fields[n].pattern or fields[n].source == "context")
-    ]
+    owed = [name for name in needs if catalog.known_fields[name].owed]
     known = facts.learn(packet, report.facts, "agent", catalog, world.now)
     if lacking := facts.missing(facts.gather(known, catalog, world.now), owed, catalog):
         raise NotAllowed("missing_facts", f"{handoff.to} needs {', '.join(lacking)}")

@@ -5,11 +5,11 @@ from copy import deepcopy
 from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.catalog import Catalog
-from shunter.contracts.packet import Packet, Step
+from shunter.contracts.packet import Packet, Step, Turn
 from shunter.contracts.report import Answer, Failure
 from shunter.policy import facts
-from shunter.policy.masking import Mask
-from shunter.worker.task import Runtime, Setback, Task
+from shunter.policy.masking import Mask, hide
+from shunter.worker.task import Exchange, Runtime, Setback, Task
 
 
 def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
@@ -42,6 +42,7 @@ def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
         attempt=step.attempt,
         reason=reason,
         failures=failures,
+        history=[_exchange(turn, declared, catalog) for turn in packet.history],
         request_id=packet.request_id,
         tenant=packet.request.tenant,
         language=packet.language,
@@ -57,3 +58,11 @@ def _setback(step: Step, failure: Failure, mask: Mask) -> Setback:
         else None
     )
     return Setback(step.agent, failure.kind, failure.reason, mask.text(failure.detail), refused)
+
+
+def _exchange(turn: Turn, declared: set[str], catalog: Catalog) -> Exchange:
+    shown = declared | {name for name, field in catalog.fields.items() if field.public}
+    values = [value for name, value in turn.fields.items() if name not in shown and len(value) > 2]
+    found_by = [f.pattern for name, f in catalog.fields.items() if f.pattern and name not in shown]
+    answer = turn.answer and hide(turn.answer, values, found_by)
+    return Exchange(hide(turn.text, values, found_by), answer, turn.intent)

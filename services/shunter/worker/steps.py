@@ -184,8 +184,8 @@ def _deed(report: Report) -> str:
             return f"handed off to {to}" + (f": {reason}" if reason else "")
         case Question():
             return "asked the caller"
-        case Proposal(tool=tool):
-            return f"needs approval for {tool}"
+        case Proposal(tool=tool, to_caller=to_caller):
+            return f"needs {'a yes from the caller' if to_caller else 'approval'} for {tool}"
         case Escalation(reason=reason):
             return f"escalated: {reason}"
         case Failure(reason="declined", detail=detail):

@@ -23,6 +23,15 @@ class Setback:
 
 
 @dataclass(frozen=True)
+class Exchange:
+    """An earlier request of the session, less the fields that this agent may not see."""
+
+    text: str
+    answer: str | None
+    intent: str | None
+
+
+@dataclass(frozen=True)
 class Move:
     """What `handoff`, `ask`, `decline` and `escalate` give. It takes effect when returned."""
 
@@ -58,6 +67,8 @@ class Task:
     reason: str
     """Why this agent has the task."""
     failures: list[Setback]
+    history: list[Exchange]
+    """The session's last turns, the oldest first."""
     request_id: str
     tenant: str
     language: str

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from shunter import telemetry
+from shunter.classifier.phrases import assent
 from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.catalog import Catalog, Tool
@@ -60,6 +61,7 @@ class Gate:
             for step in packet.leg[:-1]
             if step.agent == packet.step.agent
             and step.report
+            and step.report.calls
             and isinstance(step.report.action, Question | Proposal)
         ]
         self._earlier = [c for c in (paused[-1] if paused else []) if c.ok and not c.omitted]
@@ -77,7 +79,7 @@ class Gate:
         packet = self._packet
         ruling = packet.rulings[-1] if packet.rulings else None
         if ruling and ruling.step == len(packet.trail) - 1 and ruling.wait.tool in self._tools:
-            if self._approval(ruling.wait.tool, ruling.wait.arguments or {}):
+            if ruling.command.command == "approve" or _confirms(ruling):
                 await self.call(ruling.wait.tool, ruling.wait.arguments or {})
                 self._earlier.append(self.calls[-1].call)
 
@@ -149,9 +151,7 @@ class Gate:
         function = self._host.code.load(tool.run)
         key = effects.key_for(self._packet, name, tool, arguments) if tool.side_effect else None
         call = _bind(function, tool, arguments, key)
-        approval = self._approval(name, arguments)
-        if tool.approval and approval is None and key not in self._claimed:
-            self.hold(Proposal(tool=name, arguments=arguments))
+        approval = self._permission(name, tool, arguments, asked_before=key in self._claimed)
         if key is None:
             ending = await Job(call).within(tool.timeout)
             if ending.error is not None:
@@ -168,13 +168,27 @@ class Gate:
         )
         return await self.maker.make(wanted, tool, call)
 
-    def _approval(self, name: str, arguments: dict[str, Any]) -> Ruling | None:
-        for ruling in self._packet.rulings:
-            if (ruling.command.command, ruling.wait.tool) == ("approve", name) and effects.same(
-                ruling.wait.arguments or {}, arguments
-            ):
-                return ruling
-        return None
+    def _permission(
+        self, name: str, tool: Tool, arguments: dict[str, Any], asked_before: bool
+    ) -> Ruling | None:
+        """The approval of this very call, if it has one. Suspends the run if it lacks a yes."""
+        packet = self._packet
+        rulings = [
+            ruling
+            for ruling in packet.rulings
+            if ruling.wait.tool == name and effects.same(ruling.wait.arguments or {}, arguments)
+        ]
+        approval = next((ruling for ruling in rulings if ruling.command.command == "approve"), None)
+        if approval is None and not asked_before:
+            unconfirmed = tool.side_effect and packet.tentative and not any(map(_confirms, rulings))
+            if unconfirmed or tool.approval:
+                to_caller = unconfirmed and packet.request.can_answer
+                self.hold(Proposal(tool=name, arguments=arguments, to_caller=to_caller))
+        return approval
+
+
+def _confirms(ruling: Ruling) -> bool:
+    return ruling.command.command == "answer" and assent(ruling.command.text or "") is True
 
 
 def _arguments(given: dict[str, Any]) -> dict[str, Any]:

@@ -13,12 +13,15 @@ def upgrade() -> None:
         Column("key", Text, primary_key=True),
         Column("tenant", Text, nullable=False),
         Column("request_id", Text, nullable=False),
+        Column("session", Text),
+        Column("turn", Integer, nullable=False),
         Column("fingerprint", Text, nullable=False),
         Column("state", Text, nullable=False),
         Column("claims", Integer, nullable=False),
         Column("result", LargeBinary),
         Column("changed_at", Double, nullable=False),
     )
+    op.create_index("shunter_requests_session", "shunter_requests", ["session", "turn"])
     op.create_table(
         "shunter_branches",
         Column("request", Text, primary_key=True),
