@@ -9,6 +9,7 @@ import pytest
 from tests.rig import rig, settings  # noqa: F401 (fixtures)
 from tests.servers import LocalKafka, LocalPostgres, Unavailable, choice, fresh_database
 from tests.servers.compose import compose_command
+from tests.servers.llama import LocalLlama
 
 
 @contextlib.contextmanager
@@ -92,6 +93,12 @@ def compose(pytestconfig):
     """The start of an argv that runs Docker Compose."""
     with obtaining("Docker Compose", pytestconfig):
         return compose_command()
+
+
+@pytest.fixture(scope="module")
+def llama(pytestconfig):
+    """A running `LocalLlama`: a real OpenAI-compatible server, for chat and embeddings."""
+    yield from _serve("A local model server", LocalLlama(), pytestconfig)
 
 
 @pytest.fixture

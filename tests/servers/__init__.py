@@ -1,4 +1,4 @@
-"""Real Kafka, PostgreSQL and Jaeger for tests, chaos runs and benchmarks.
+"""Real Kafka, PostgreSQL, Jaeger and llama.cpp for tests, chaos runs and benchmarks.
 
 Only the tests beside these modules import pytest, so a plain script can use the rest.
 """

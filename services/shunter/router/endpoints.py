@@ -27,7 +27,7 @@ _CALL_SECONDS = 10.0
 
 
 def check_endpoint(endpoint: Endpoint) -> None:
-    """Raise ShunterError if the extra or the key is missing. Blocks for the import; calls nobody."""
+    """Raise ShunterError if the extra or the key is missing. Blocks, but calls nobody."""
     _key(endpoint)
     try:
         _load()
@@ -45,7 +45,7 @@ def _load() -> ssl.SSLContext:
     import openai  # noqa: F401
 
     context = httpx2.create_ssl_context()
-    # The transport, and the async backend under it, are imported only on first use.
+    # What lies under a transport is imported only when the first one is made.
     httpx2.AsyncHTTPTransport(verify=context)
     return context
 
@@ -188,7 +188,7 @@ class RemoteEncoder:
         found = str(error) if isinstance(error, _NoVector) else cause(error)
         return _unavailable(
             f"The encoder {self._model!r} could not be had from its endpoint: {found}. Check "
-            "the url, model and api_key_env of policy.encoder, and that the server gives embeddings."
+            "the url, model and api_key_env of policy.encoder, and that it serves embeddings."
         )
 
 

@@ -1,6 +1,7 @@
 """Asking a model about a request that the classifier is unsure of: one call, under a time limit."""
 
 import asyncio
+import json
 from collections.abc import Sequence
 from typing import Any
 
@@ -34,6 +35,8 @@ async def second_opinion(
         return _read(completion, shortlist)
     except TimeoutError:
         return Opinion(None, 0, f"slow: no answer in {judge.timeout:g} s")
+    except json.JSONDecodeError:
+        return Opinion(None, 0, "nonsense: no message in the answer")
     except (ShunterError, ImportError):
         return Opinion(None, 0, "down: its key or the models extra is missing")
     except Exception as error:  # whatever it was, the request has a verdict without the judge

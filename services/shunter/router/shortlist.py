@@ -65,7 +65,7 @@ class Shortlist:
     """One question to the judge. Equal arguments give an equal question, in any process."""
 
     def __init__(self, catalog: Catalog, text: str, goal: Goal, history: Sequence[Turn]) -> None:
-        self._catalog, self._text, self._history = catalog, text, history
+        self._catalog, self._text, self._history = catalog, _whole(text), history
         names = [name for name in goal.scores if name in catalog.intents][:_ENTRIES]
         # Models favour a position. Mixing the text in keeps one intent from always having it.
         names.sort(key=lambda name: hashlib.sha256(ascii((text, name)).encode()).digest())
@@ -181,8 +181,12 @@ def _cut(text: str, limit: int) -> str:
 
 def _json(value: Any) -> str:
     """One line. With `<` escaped, no text can spell a marker such as `<|im_end|>`."""
-    line = json.dumps(value, ensure_ascii=False).replace("<", "\\u003c")
-    return line.encode(errors="replace").decode()  # half of a surrogate pair cannot be sent
+    return _whole(json.dumps(value, ensure_ascii=False).replace("<", "\\u003c"))
+
+
+def _whole(text: str) -> str:
+    """JSON can carry half of a surrogate pair, which can be neither sent nor matched."""
+    return text.encode(errors="replace").decode()
 
 
 def _filled(**parts: Any) -> dict[str, Any]:
