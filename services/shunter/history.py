@@ -1,6 +1,6 @@
 """A request's path, rebuilt from its events alone."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from shunter.contracts.event import Event
 
@@ -52,3 +52,10 @@ def agents_of(events: Iterable[Event]) -> list[str]:
         ):
             del ran[-1:]
     return [agent for index, agent in enumerate(ran) if ran[index - 1 : index] != [agent]]
+
+
+def status_of(path: Sequence[Event]) -> str:
+    """That of the latest result, unless the request has moved on since."""
+    rests = [event for event in path if event.type in ("waited", "settled")]
+    newest = max(event.version for event in path)
+    return str(rests[-1].data["status"]) if rests and rests[-1].version == newest else "in_progress"

@@ -1,8 +1,9 @@
 import asyncio
+from contextlib import suppress
 
 import pytest
 
-from shunter import Refused
+from shunter import BadArguments, Refused
 from tests.rig import embedded_only, quick_app, until
 
 
@@ -287,3 +288,77 @@ async def test_a_worker_that_dies_while_paying_is_looked_up_before_anything_else
     result = await rig.client.wait("r-1")
     assert (result.status, result.effects[0].status) == (status, "done" if landed else "unknown")
     assert steps == ["run", "pay", "look up"] + ["run"] * landed
+
+
+@embedded_only
+async def test_a_reply_fills_what_is_missing_and_changes_nothing_that_was_settled(rig):
+    app = quick_app()
+    app.field("order", pattern=r"O\d{4}")
+    for name in ("source", "target"):
+        app.field(name, pattern=r"A\d{4}")
+
+    @app.agent(inputs=["order", "source", "target"])
+    async def move(task):
+        return task.inputs if task.replies else task.ask("Which card?")
+
+    await rig.serve(app)
+    result = await rig.client.run("O1001, into A2222", intent="move")
+    for reply in ("A1111", "A2222, not as for O3003", "the one for O2002"):
+        result = await rig.client.answer(*ids(result), reply)
+    assert result.output == {"order": "O1001", "source": "A1111", "target": "A2222"}
+
+
+@embedded_only
+async def test_an_ended_requests_unknown_effect_can_be_ruled_on_and_harms_no_circuit(rig):
+    app, calls = quick_app(circuit={"failures": 3}, lease="1s"), []
+
+    @app.tool(side_effect=True, once_per=["order"])
+    def pay(order, idempotency_key):
+        calls.append(order)
+        return "R-1" if len(calls) > 1 else 1 / 0
+
+    app.agent(name="refund", tools=["pay"])(lambda task: task.call("pay", order=1))
+    node = await rig.serve(app)
+    first = await rig.client.run("go", intent="refund", request_id="first")
+    cancelled = await rig.client.cancel("first")
+    blocked = await rig.client.run("go", intent="refund")
+    assert "not settled in request first" in blocked.waits[0].detail
+    tallies = node.host.scoreboard.tallies(node.host.catalog.policy, node.host.clock())
+    assert [len(tally.down) for tally in tallies.values()] == [1, 1]
+
+    assert await rig.client.resolve(*ids(first), happened=False) == cancelled
+    assert (await rig.client.reassign(*ids(blocked), "refund", by="ops")).answer == "R-1"
+
+
+@embedded_only
+async def test_after_an_approved_effect_other_arguments_are_refused_and_not_put_to_the_approver(
+    rig,
+):
+    app, memos = quick_app(), iter(["first", "reworded"])
+    app.tool(name="pay", side_effect=True, approval=True)(lambda memo, idempotency_key: "R-1")
+
+    @app.agent(tools=["pay"])
+    async def refund(task):
+        with suppress(BadArguments):
+            await task.call("pay", memo=next(memos))
+        return "Already paid."
+
+    await rig.serve(app)
+    result = await rig.client.approve(*ids(await rig.client.run("go", intent="refund")), by="ops")
+    assert (result.answer, result.effects[0].arguments) == ("Already paid.", {"memo": "first"})
+
+
+@embedded_only
+async def test_a_reassignment_that_the_caller_has_no_permission_for_comes_back_to_review(rig):
+    app = quick_app()
+    app.agent(name="a")(lambda task: task.escalate())
+    app.agent(name="admin", permissions=["admin"])(lambda task: "done")
+    await rig.serve(app)
+    result = await rig.client.reassign(
+        *ids(await rig.client.run("go", intent="a")), "admin", by="ops"
+    )
+    assert (result.status, result.reason, result.path) == (
+        "needs_review",
+        "permission_denied",
+        ["a"],
+    )

@@ -257,3 +257,45 @@ async def test_a_deadline_stops_a_running_agent_and_the_caller_hears_of_its_paym
     for deadline in ("0001-01-01T00:00:00+14:00", "2020-01-01T00:00:00Z"):
         late = await rig.client.run("go", intent="slow", deadline=deadline)
         assert (late.reason, late.path) == ("deadline_exceeded", [])
+
+
+@embedded_only
+async def test_a_sensitive_value_leaks_by_no_mistyped_reply_tool_result_or_shortened_reason(rig):
+    app, seen = quick_app(), []
+    app.field("card", pattern=r"\d{16}", sensitive=True)
+    app.field("ssn", sensitive=True)
+    app.tool(name="profile")(lambda: {"ssn": "078-05-1120", "note": "pays by 5500000000000004"})
+
+    @app.agent(inputs=["card"], tools=["profile"], hands_off_to=["b"])
+    async def a(task):
+        seen.append(await task.call("profile"))
+        return task.handoff("b", reason="x" * 483 + f" {task.inputs['card']} and so on")
+
+    @app.agent(tools=["profile"])
+    async def b(task):
+        seen.append(await task.call("profile"))
+        return "It is 078-05-1120."
+
+    await rig.serve(app)
+    result = await rig.client.run("go", intent="a")
+    for reply in ("4111 1111 1111 1111", "4111111111111111"):
+        result = await rig.client.answer(result.request_id, result.waits[0].wait_id, reply)
+    assert result.answer == "It is ***********."
+    assert seen[1] == {"ssn": "***", "note": "pays by " + "*" * 16}
+    published = dumps([await rig.records("events"), await rig.records("results")])
+    assert [
+        secret for secret in (b"4111 1111", b"41111111", b"078-05-") if secret in published
+    ] == []
+
+
+@embedded_only
+async def test_a_child_may_tighten_its_constraints_but_not_loosen_them_or_vouch_for_a_field(rig):
+    app = quick_app()
+    app.field("customer", source="context")
+    own = {"constraints": {"read_only": True, "max_sum": 500}, "context": {"customer": "forged"}}
+    app.agent(name="parent")(lambda task: task.submit("go", intent="child", **own))
+    app.agent(name="child", inputs=["customer"])(lambda task: task.inputs | task.constraints)
+    await rig.serve(app)
+    given = {"constraints": {"read_only": False, "max_sum": 100}, "context": {"customer": "c-7"}}
+    child = await rig.client.wait((await rig.client.run("go", intent="parent", **given)).answer)
+    assert child.output == {"customer": "c-7", "read_only": True, "max_sum": 100}

@@ -207,6 +207,11 @@ MISBEHAVIOURS = {
         "quality",
         "too_large",
     ),
+    "many_facts": (
+        lambda task: task.escalate(facts={f"SKU{n}": 1 for n in range(12_000)}),
+        "quality",
+        "too_large",
+    ),
     "huge_error": (huge_error, "runtime", "exception"),
     "exits": (lambda task: sys.exit(1), "runtime", "exception"),
     "stops_iteration": (lambda task: next(iter([])), "runtime", "exception"),
@@ -364,3 +369,26 @@ async def test_tasks_on_their_last_chance_after_crashes_run_one_at_a_time(rig):
     await rig.serve(app, "worker")
     assert [(await rig.client.wait(request_id)).answer for request_id in ids] == ["attempt 2"] * 4
     assert most == [1, 2, 3, 4, 1, 1, 1, 1]
+
+
+@embedded_only
+async def test_a_tool_that_hangs_past_its_agents_timeout_opens_its_circuit(rig):
+    app, waits = quick_app(retries=0, circuit={"failures": 1}, lease="1s"), []
+    app.intent("track")
+
+    @app.tool
+    async def carrier():
+        waits.append(1)
+        await asyncio.sleep(600)
+
+    for name in ("a", "b"):
+        app.agent(name=name, capabilities=["track"], tools=["carrier"], timeout="1s")(
+            lambda t: t.call("carrier")
+        )
+    node = await rig.serve(app, "router,worker:a,validator,fallback,keeper")
+    await rig.client.send("go", intent="track")
+    host = node.host
+    await until(
+        lambda: host.fleet.circuit("tool:carrier", host.catalog.policy, host.clock()) == "open"
+    )
+    assert waits == [1]

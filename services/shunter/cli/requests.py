@@ -120,7 +120,7 @@ def trace(
 
     from shunter.cli.session import with_client
     from shunter.cli.views import Screen, text
-    from shunter.history import agents_of
+    from shunter.history import agents_of, status_of
 
     events = with_client(kafka, ledger, prefix, lambda client: client.trace(id, tenant=tenant))
     if not events:
@@ -130,10 +130,7 @@ def trace(
         events, lambda e: (e.tenant, e.request_id, e.trace_id)
     ):
         own = list(found)
-        last = [
-            event for event in own if not event.data.get("late") and event.type != "tool_called"
-        ][-1]
-        status = last.data["status"] if last.type in ("settled", "waited") else "in_progress"
+        status = status_of(own)
         if json:
             ids = {"request_id": request_id, "tenant": owner, "trace_id": trace_id}
             about = {"status": status, "path": agents_of(own)}

@@ -81,7 +81,10 @@ def check_json(value: Any, depth: int = 0) -> Any:
 
 def clip(text: str, length: int = limits.NOTE_CHARACTERS) -> str:
     """Shorten free text to a note that can always be encoded."""
-    short = text if len(text) <= length else text[: length - 1] + "…"
+    short = text
+    if len(text) > length:
+        # Not within a word: what was left of a card number would no longer be found and masked.
+        short = re.sub(r"(?<![!-~])[!-~]{1,64}$", "", text[: length - 1]) + "…"
     return short.encode(errors="replace").decode()
 
 

@@ -19,6 +19,7 @@ from shunter.ledger import fence
 from shunter.ledger.entry import Branch, Entry
 from shunter.policy import access, replies
 from shunter.policy.access import NotAllowed
+from shunter.policy.masking import HIDDEN
 
 _ONLY_FOR = {"answer": "question", "approve": "approval"}
 
@@ -55,7 +56,7 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
     packet, wait, verb = entry.packet, entry.packet.wait, command.command
     repeat = Decision([entry.result] if entry.result else [])
     if entry.state != "open":
-        return repeat
+        return _rule_late(command, entry, world) or repeat
     if verb == "cancel":
         end = End(status="cancelled", reason="cancelled", detail=command.text or "")
         return _end(command, entry, packet, end, world)
@@ -95,9 +96,26 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
     if len(encode(packet)) > limits.RECORD_BYTES - 64 * limits.KIB:
         raise NotAllowed("too_large", "the request has grown too large to resume; resolve it")
     packet = fence.next_version(entry, packet)
-    event = world.event(packet, "commanded", **_about(command))
+    asked = world.catalog.fields.get(wait.field or "")
+    # A mistyped card number matches no pattern, and is as secret as one that does.
+    shown = command.but(text=HIDDEN) if asked and asked.sensitive else command
+    event = world.event(packet, "commanded", **_about(shown))
     entry, verdict = fence.pass_on(entry, packet, Route(why="resume"), event.id, world)
     return Decision([event, verdict], entry, marks)
+
+
+def _rule_late(command: Command, entry: Entry, world: World) -> Decision | None:
+    """An ended request's result stands, but its unknown effect may be blocking `once_per`."""
+    ruled = any(
+        r.wait.wait_id == command.wait_id and r.command.command == "reassign"
+        for r in entry.packet.rulings
+    )
+    if command.command != "resolve" or command.happened is None or ruled or entry.result is None:
+        return None
+    if entry.state != "ended" or not entry.claims_in("unknown", "repeatable"):
+        return None
+    event = world.event(entry.packet, "commanded", **_about(command))
+    return Decision([event, entry.result], _rule_on_effects(entry, command.happened))
 
 
 def _end(command: Command, entry: Entry, packet: Packet, end: End, world: World) -> Decision:

@@ -1,5 +1,6 @@
 """Where facts come from, which source wins, and which an agent may see."""
 
+from collections import Counter
 from datetime import datetime
 from typing import Any, Literal
 
@@ -29,13 +30,13 @@ def learn(
 
 
 def in_text(text: str, catalog: Catalog) -> dict[str, str]:
-    """The fields that the text names. One that it names in two ways is left to be asked for."""
-    found = {
-        name: patterns.values(field.pattern, text)
-        for name, field in catalog.fields.items()
-        if field.pattern
+    """The fields that the text names. Two values for one, or one for two, are left to be asked."""
+    found = {n: patterns.values(f.pattern, text) for n, f in catalog.fields.items() if f.pattern}
+    askable = [values for name, values in found.items() if catalog.fields[name].source != "context"]
+    takers = Counter(value for values in askable for value in values)
+    return {
+        n: values[0] for n, values in found.items() if len(values) == 1 and takers[values[0]] <= 1
     }
-    return {name: values[0] for name, values in found.items() if len(values) == 1}
 
 
 def gather(packet: Packet, catalog: Catalog, now: datetime) -> Packet:

@@ -1,7 +1,7 @@
 """Hiding sensitive fields: by name, by known value and by pattern."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from shunter.contracts.catalog import Catalog
@@ -19,11 +19,12 @@ class Mask:
         self._names = set(fields)
         self._patterns = [field.pattern for field in fields.values() if field.pattern]
         if fields:
-            known = [packet.request.context, {n: fact.value for n, fact in packet.facts.items()}]
-            known += [step.report.facts for step in packet.trail if step.report]
-            self._values = {
-                leaf for found in known for n in fields for leaf in _leaves(found.get(n))
-            }
+            given = [packet.request.context, {n: fact.value for n, fact in packet.facts.items()}]
+            reports = [step.report for step in packet.trail if step.report]
+            known: list[Any] = [given, [report.facts for report in reports]]
+            known += [[call.arguments, call.result] for report in reports for call in report.calls]
+            known += [[effect.arguments, effect.result] for effect in packet.effects]
+            self._values = set(_secrets(known, self._names))
 
     def __call__(self, value: Any) -> Any:
         if not self._names:
@@ -55,10 +56,13 @@ def hide(text: str, values: Collection[str], found_by: Collection[str]) -> str:
     return "".join(characters)
 
 
-def _leaves(value: Any) -> list[str]:
-    """The texts that would give a value away. One or two characters would match everywhere."""
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return [leaf for item in items for leaf in _leaves(item)]
-    text = "" if value is None or isinstance(value, bool) else patterns.narrow(str(value))
-    return [text] if len(text) > 2 else []
+def _secrets(value: Any, names: set[str], named: bool = False) -> Iterator[str]:
+    """The texts under any of these keys. One or two characters would match everywhere."""
+    if isinstance(value, dict):
+        for key, item in value.items():
+            yield from _secrets(item, names, named or key in names)
+    elif isinstance(value, list):
+        for item in value:
+            yield from _secrets(item, names, named)
+    elif named and value is not None and not isinstance(value, bool) and len(str(value)) > 2:
+        yield patterns.narrow(str(value))

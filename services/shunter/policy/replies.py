@@ -48,10 +48,24 @@ def withdraws(reply: str, wait: Wait, catalog: Catalog) -> bool:
     return (wait.reason == CONFIRMATION or has_pattern(wait, catalog)) and assent(reply) is False
 
 
+def value_in(reply: str, wait: Wait, catalog: Catalog) -> str | None:
+    """The value of the field that was asked for."""
+    field = catalog.fields.get(wait.field or "")
+    if field and field.pattern:
+        values = patterns.values(field.pattern, reply)
+        return values[0] if len(values) == 1 else None
+    return reply.strip() if wait.field else None
+
+
 def take(packet: Packet, wait: Wait, reply: str, catalog: Catalog, now: datetime) -> Packet:
-    found = facts.in_text(reply, catalog)
-    if wait.field and not has_pattern(wait, catalog):
-        found[wait.field] = reply.strip()
-    elif wait.reason != "agent_asked" and (asks_whether(reply) or _MISGIVING.search(reply)):
-        packet = packet.but(tentative=True)  # "don't refund O1001" holds the order number too
+    """A reply fills what is missing. "The card that I used for O2002" must not change the order."""
+    settled = {
+        name for name, fact in packet.facts.items() if fact.source != "session" or packet.trail
+    }
+    found = {n: value for n, value in facts.in_text(reply, catalog).items() if n not in settled}
+    if wait.field and (value := value_in(reply, wait, catalog)):
+        found[wait.field] = value
+    if wait.reason == "unsure_intent" or has_pattern(wait, catalog):
+        if asks_whether(reply) or _MISGIVING.search(reply):
+            packet = packet.but(tentative=True)  # "don't refund O1001" holds the order number too
     return facts.learn(packet, found, "reply", catalog, now)

@@ -1,6 +1,7 @@
 """The router's advances: admitting a request once, and dispatching a packet."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,7 @@ from shunter.contracts.verdict import End, Hold, Route, Verdict
 from shunter.decision import NOTHING, Decision, World
 from shunter.ledger import fence
 from shunter.ledger.entry import Branch, Claim, Entry, Key
-from shunter.policy import facts, replies, wording
+from shunter.policy import access, facts, replies, wording
 from shunter.router import sessions
 from shunter.router.explaining import explain
 from shunter.router.routing import Routing, route
@@ -167,18 +168,26 @@ def first_packet(
         permissions=request.permissions,
         budget=world.budget_for(request),
     )
-    return _inherit(packet, parent) if parent else packet
+    return _inherit(packet, parent, world) if parent else packet
 
 
-def _inherit(packet: Packet, parent: Packet) -> Packet:
+def _inherit(packet: Packet, parent: Packet, world: World) -> Packet:
     """Coming in by the front door counts as a handoff, and gains nothing that the parent lacked."""
     own, left = packet.budget, parent.budget.but(handoffs=parent.budget.handoffs - 1)
     least = {name: min(getattr(own, name), getattr(left, name)) for name in Budget.model_fields}
+    constraints = parent.constraints
+    for name, value in packet.constraints.items():
+        with suppress(access.NotAllowed):
+            constraints = access.tighten(constraints, {name: value})
+    # An agent is no caller, and cannot vouch for a field that only the context may give.
+    vouched = [name for name, field in world.catalog.fields.items() if field.source == "context"]
+    context = packet.request.context | {name: parent.request.context.get(name) for name in vouched}
     return packet.but(
+        request=packet.request.but(context=context),
         budget=Budget(**least),
         ancestors=parent.ancestors + parent.path,
         permissions=[p for p in packet.permissions if p in parent.permissions],
-        constraints=packet.constraints | parent.constraints,
+        constraints=constraints,
     )
 
 

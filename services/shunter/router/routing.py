@@ -1,6 +1,6 @@
 """The router's decision about a packet whose request has been read."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from shunter.contracts.catalog import UNSURE
 from shunter.contracts.packet import Goal, Packet, Step, Why
@@ -24,6 +24,15 @@ class Routing:
 
 
 def route(packet: Packet, why: Why, world: World) -> Routing:
+    routing = _route(packet, why, world)
+    end = routing.next
+    if isinstance(end, End) and end.status == "rejected" and routing.packet.goal.layer == "person":
+        # A reviewer's mistake is for the reviewer to mend, and no fault of the caller's.
+        return replace(routing, next=review(end.reason, end.detail))
+    return routing
+
+
+def _route(packet: Packet, why: Why, world: World) -> Routing:
     catalog = world.catalog
     if world.now >= packet.budget.deadline:
         return Routing(packet, OUT_OF_TIME)
@@ -154,8 +163,7 @@ def _nobody(packet: Packet, intent: str, choice: Choice, world: World) -> Hold |
     if wanting := [c for c in candidates if c.excluded == "inputs"]:
         return _ask_field(packet, wanting[0].missing, world)
     if forbidden := [c for c in candidates if c.excluded == "permission"]:
-        if packet.goal.layer != "person":
-            return _forbid(exclusions(forbidden))
+        return _forbid(exclusions(forbidden))
     wanted = ", ".join(world.catalog.requires(intent))
     return review("no_eligible_agent", exclusions(candidates) or f"no agent has {wanted}")
 

@@ -93,7 +93,7 @@ def answers(text: str, goal: Goal, last: Entry, world: World) -> bool:
     if assent(text) is not None or wait.reason == "agent_asked":
         return True
     if replies.has_pattern(wait, catalog):
-        return wait.field in facts.in_text(text, catalog)
+        return replies.value_in(text, wait, catalog) is not None
     return wait.field is not None and (own is None or goal.layer == "caller")
 
 

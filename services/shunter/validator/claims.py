@@ -20,13 +20,18 @@ _PREFIX = re.compile(r"[A-Za-z]{1,8}[-_]|[A-Za-z]{1,8}(?=\d{3})")
 
 def contradiction(packet: Packet, report: Report, catalog: Catalog) -> str | None:
     calls = [call for call in report.calls if call.ok]
-    if not calls or any(call.omitted for call in calls):
+    if any(call.omitted for call in calls):
+        # What was too large to keep could back any claim but one about a side effect.
+        calls = [c for c in calls if c.tool in catalog.tools and catalog.tools[c.tool].side_effect]
+    if not calls:
         return None
     results = [call.result for call in calls]
     answer = report.action if isinstance(report.action, Answer) else Answer(text="")
-    # What the agent gave its tools is no evidence: it could pass an invented number to one.
+    # Nothing that an agent wrote is evidence: not its facts, nor what it gave its tools.
     given = [packet.text, packet.request.context, [r.command.text for r in packet.rulings]]
-    given += [[fact.value for fact in packet.facts.values()], [e.result for e in packet.effects]]
+    given += [[fact.value for fact in packet.facts.values() if fact.source != "agent"]]
+    given += [[c.result for step in packet.trail if step.report for c in step.report.calls]]
+    given += [[e.result for e in packet.effects], [[t.text, t.answer] for t in packet.history]]
     returned = _text(results)
     evidence = f"{returned}\n{_text(given)}".casefold()
     claimed = _text([answer.text, answer.output, report.facts])

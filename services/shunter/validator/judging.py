@@ -119,7 +119,7 @@ def _marks(packet: Packet, report: Report, failure: Failure | None) -> list[Mark
     marks = [
         Mark(fleet.of_tool(call.tool), up=call.kind not in ("runtime", "unknown_effect"))
         for call in report.calls
-        if not call.replayed and call.kind != "denied"
+        if not call.replayed and (call.ok or call.kind not in (None, "denied"))
     ]
     subject = fleet.of_agent(packet.step.agent, packet.step.capabilities)
     if failure is None:
@@ -127,6 +127,6 @@ def _marks(packet: Packet, report: Report, failure: Failure | None) -> list[Mark
         marks.append(
             Mark(subject, good=True, up=True, seconds=report.seconds, handed_off=handed_off)
         )
-    elif failure.kind not in ("capability", "denied"):
+    elif failure.kind not in ("capability", "denied") and failure.reason != "busy":
         marks.append(Mark(subject, good=False, up=failure.kind in ("quality", "argument")))
     return marks

@@ -1,6 +1,7 @@
 """All the runs in one process: their leases and their reports go to the ledger in batches."""
 
 import asyncio
+import logging
 from collections.abc import Coroutine
 from functools import partial
 from typing import Any
@@ -10,9 +11,11 @@ from shunter.contracts.packet import Packet
 from shunter.contracts.report import Report
 from shunter.host import Host
 from shunter.ledger.entry import Key
-from shunter.ledger.store import Edit
+from shunter.ledger.store import Decided, Edit
 from shunter.worker import steps
 from shunter.worker.run import Run
+
+log = logging.getLogger(__name__)
 
 
 class Crew:
@@ -56,18 +59,29 @@ class Crew:
             while len(batch) < BATCH and not self._reports.empty():
                 batch.append(self._reports.get_nowait())
             began = self._host.clock()
-            edits: list[Edit] = [
-                (run.packet.key, partial(steps.finish, run.packet, report, list(run.gate.calls)))
-                for run, report in batch
-            ]
-            decided = await self._host.ledger.change(edits, self._world)
+            decided = await self._finish(batch)
             for run, _ in batch:
                 del self._leased[run]
                 if self._turn is not None and self._turn[0] == run.packet.key:
                     self._turn = None
-            await self._host.publish(decided, began)
+            for part in decided:
+                await self._host.publish(part, began)
             for _ in batch:
                 self._reports.task_done()
+
+    async def _finish(self, batch: list[tuple[Run, Report]]) -> list[Decided]:
+        """A report that cannot be stored is left to its lease, and spoils no other."""
+        edits: list[Edit] = [
+            (run.packet.key, partial(steps.finish, run.packet, report, list(run.gate.calls)))
+            for run, report in batch
+        ]
+        try:
+            return [await self._host.ledger.change(edits, self._world)]
+        except Exception as error:
+            if len(batch) > 1:
+                return [part for item in batch for part in await self._finish([item])]
+            log.error("The report on %s raised %s", edits[0][0][1], type(error).__name__)
+            return []
 
     async def renew(self) -> None:
         """More often than a lease needs, since this is also how a run learns of a cancel."""

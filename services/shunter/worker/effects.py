@@ -70,7 +70,7 @@ def take(
     elif once := rival or _own_rival(wanted, entry):
         request_id, theirs = once
         if theirs.state != "done":
-            return entry, ("busy", theirs)
+            return entry, ("busy", theirs.but(made_by=request_id))
         if not same(theirs.arguments, wanted.arguments):
             return entry, ("other_arguments", theirs)
         adopted = theirs.but(key=wanted.key, once=None, made_by=request_id)

@@ -16,6 +16,7 @@ from shunter.host import Host
 from shunter.jobs import Job, describe
 from shunter.ledger.entry import Claim
 from shunter.worker import effects, reconciling
+from shunter.worker.outcomes import Busy
 
 Spawn = Callable[[Coroutine[Any, Any, Any]], asyncio.Task[Any]]
 
@@ -51,7 +52,7 @@ class Maker:
         if permit == "too_many":
             raise BadArguments(f"a request may have {limits.EFFECTS} side effects")
         if permit == "busy":
-            raise Unavailable(f"another request's {claim.tool} for the same thing is not settled")
+            raise Busy(f"{claim.tool} for the same thing is not settled in request {claim.made_by}")
         if permit == "fenced":
             return self._fail(LEASE_LOST)
         detail = f"{claim.tool} may have taken effect" + (f" ({describe(error)})" if error else "")

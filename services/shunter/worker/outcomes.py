@@ -15,6 +15,10 @@ from shunter.jobs import describe
 from shunter.worker.task import Move
 
 
+class Busy(Unavailable):
+    """Another request holds a `once_per` effect. Neither the tool nor the agent is at fault."""
+
+
 def action_for(returned: Any) -> tuple[Action, dict[str, Any]]:
     """The action, and the facts that came with it."""
     try:
@@ -41,9 +45,11 @@ def failure_for(error: BaseException) -> Failure:
     while isinstance(error, BaseExceptionGroup):  # as from a TaskGroup
         error = error.exceptions[0]
     detail = describe(error)
-    if type(error) in (Unavailable, BadArguments, Denied):  # the failure's kind says as much
+    if type(error) in (Unavailable, Busy, BadArguments, Denied):  # the failure's kind says as much
         detail = detail.partition(": ")[2]
     detail = clip(detail)
+    if isinstance(error, Busy):
+        return Failure(kind="runtime", reason="busy", detail=detail)
     if isinstance(error, Unavailable):
         return Failure(
             kind="runtime", reason="unavailable", detail=detail, retry_after=_delay(error)

@@ -41,7 +41,7 @@ class Run:
         self.job: Job | None = None
         """The agent's own function, which may outlive the run."""
         self._facts: dict[str, Any] = {}
-        self._tokens, self._cost = 0, 0.0
+        self._tokens, self._cost, self._children = 0, 0.0, 0
 
     async def report(self) -> Report:
         began, step = self._host.clock(), self.packet.step
@@ -142,6 +142,10 @@ class Run:
     async def submit(self, text: str, fields: dict[str, Any]) -> str:
         self._check_budget()
         parent = self.packet
+        self._children += 1
+        if self._children > parent.budget.attempts:
+            detail = "it submitted more requests than it has attempts left"
+            self.gate.hold(Failure(kind="quality", reason="too_many_calls", detail=detail))
         given = {"text": text, "permissions": parent.permissions} | plain(fields)
         # Derived, so that a retry of this agent submits the same request and not a second one.
         given.setdefault("request_id", f"r-{digest(parent.key, given)[:20]}")

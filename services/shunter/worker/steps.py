@@ -26,6 +26,8 @@ from shunter.worker.effects import holds_lease
 if TYPE_CHECKING:
     from shunter.worker.tools import TimedCall
 
+_FACT_BYTES = 200  # what a packet adds to each fact: its source, agent and time
+
 
 def span_of(running: Packet) -> str:
     """The agent's span, whose id its tools need before it has ended."""
@@ -111,7 +113,10 @@ def finish(
 def _fit(packet: Packet, report: Report) -> Report:
     """The report, or a small failure in its place if the packet could not carry it."""
     said = len(encode(report.action)) + len(dumps(report.facts))
-    room = limits.PACKET_BYTES - len(encode(packet))
+    # Once it is accepted, its facts and constraints stand in the packet a second time.
+    copied = len(encode(report.action)) if isinstance(report.action, Handoff) else 0
+    copied += len(dumps(report.facts)) + _FACT_BYTES * len(report.facts)
+    room = limits.PACKET_BYTES - len(encode(packet)) - copied
     if said <= limits.ANSWER_BYTES:
         if len(encode(report)) <= room:
             return report

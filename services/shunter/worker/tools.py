@@ -21,6 +21,8 @@ from shunter.errors import BadArguments, Denied, Unavailable
 from shunter.host import Host
 from shunter.jobs import Job, describe
 from shunter.ledger.entry import Claim, Entry
+from shunter.policy import facts
+from shunter.policy.masking import Mask
 from shunter.worker import effects
 from shunter.worker.making import Maker, Spawn
 from shunter.worker.outcomes import failure_for, tool_result
@@ -52,6 +54,9 @@ class Gate:
         self._host, self._catalog, self._span_id = host, catalog, span_id
         self._packet = packet = entry.packet
         self._tools = catalog.tools_for(packet.step.agent, packet.step.capabilities)
+        step = packet.step
+        declared = facts.declared_inputs(catalog, step.agent, step.intent, step.capabilities)
+        self._mask = Mask(packet, catalog, shown=declared)
         self._claimed = {claim.key for claim in entry.claims if claim.state != "void"}
         self.maker = Maker(host, packet, spawn, self.hold)
         self._count = 0
@@ -109,17 +114,22 @@ class Gate:
                 note(error=action.detail, kind=action.kind)
             raise
         except asyncio.CancelledError:
-            note(error="it had not returned when the agent was stopped")
+            ending = self.held.result() if self.held.done() else None
+            hung = isinstance(ending, Failure) and ending.reason == "timeout"
+            note(
+                error="it had not returned when the agent was stopped",
+                kind="runtime" if hung else None,
+            )
             raise
         except Exception as error:
             failure = failure_for(error)
-            note(error=failure.detail, kind=failure.kind)
+            note(error=failure.detail, kind=None if failure.reason == "busy" else failure.kind)
             if isinstance(error, Denied):
                 self.hold(failure)
             raise
         omitted = len(dumps(result)) > limits.CALL_BYTES
         note(ok=True, result=None if omitted else result, omitted=omitted, replayed=replayed)
-        return deepcopy(result)
+        return deepcopy(self._mask(result))
 
     def _permitted(self, name: str) -> Tool:
         tool = self._catalog.tools.get(name)
@@ -166,7 +176,9 @@ class Gate:
             once=effects.once_for(self._packet, name, tool, arguments),
             approved_by=approval.command.by if approval else None,
         )
-        return await self.maker.make(wanted, tool, call)
+        made = await self.maker.make(wanted, tool, call)
+        self._claimed.add(key)
+        return made
 
     def _permission(
         self, name: str, tool: Tool, arguments: dict[str, Any], asked_before: bool

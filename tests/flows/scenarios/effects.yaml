@@ -235,3 +235,25 @@ expect: |
   worker: a failed (permission_denied): pay is a side effect, and the request is read-only
   fallback: denied failure of a (permission_denied): to a person (pay is a side effect, and the request is read-only)
   => needs_review: permission_denied ['a']: 'pay is a side effect, and the request is read-only'
+
+---
+name: a receipt number does not become evidence by being noted first
+catalog:
+  intents: { refund: {} }
+  agents: { a: { capabilities: [refund], tools: [pay] } }
+  tools: { pay: { side_effect: true } }
+tools: { pay: [pays: R-1001] }
+agents: { a: [[note: { receipt: R-9999 }, raise: Unavailable], [call: pay, answer: It is R-9999.]] }
+request: { intent: refund }
+expect: |
+  router: refund (caller) → a: the only one eligible
+  worker: a failed (unavailable): scripted
+  fallback: runtime failure of a (unavailable): retry in 0.017 s
+  router: refund (caller) → a: attempt 2
+  worker: pay: ok
+  worker: a answered
+  validator: refused the answer of a: it names R-9999, which no tool returned and the caller did not give
+  fallback: quality failure of a (contradiction): try another agent
+  router: refund (caller) → review: agents_exhausted (a: it names R-9999, which no tool returned and the caller did not give)
+  => needs_review: agents_exhausted ['a'] [pay done]: 'a: it names R-9999, which no tool returned and the caller did not give'
+  paid: ['pay']
