@@ -8,7 +8,7 @@ import sys
 
 import typer
 
-from shunter.cli import authoring, operating, people, requests
+from shunter.cli import authoring, evaluating, operating, people, requests
 from shunter.errors import ShunterError
 
 app = typer.Typer(
@@ -18,7 +18,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (authoring, requests, people, operating):
+for _commands in (authoring, evaluating, requests, people, operating):
     app.add_typer(_commands.app)
 
 

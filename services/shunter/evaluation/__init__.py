@@ -1,0 +1,1 @@
+"""Scoring the routing on labelled cases, and proposing changes that would improve it."""

@@ -1,0 +1,85 @@
+"""Finding, in past events, the requests that turned out to be something else than was thought."""
+
+import logging
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from shunter.catalog.files import read_text
+from shunter.client import Client
+from shunter.contracts import topics
+from shunter.contracts.codec import Unreadable, decode
+from shunter.contracts.event import Event
+from shunter.history import path_of
+
+log = logging.getLogger(__name__)
+
+How = Literal["clarified", "rerouted", "corrected"]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    text: str
+    intent: str
+    how: How
+
+
+async def fetch_events(client: Client) -> list[Event]:
+    return [event async for event in client._read(topics.EVENTS.name, Event)]
+
+
+def read_events(path: Path) -> list[Event]:
+    events = []
+    text = read_text(Path("/dev/stdin") if str(path) == "-" else path)
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            if line.strip():
+                events.append(decode(Event, line.encode()))
+        except Unreadable as error:
+            log.warning("Skipped %s:%d: %s", path, number, error.detail)
+    return events
+
+
+def lessons(events: Iterable[Event]) -> list[Lesson]:
+    paths: dict[tuple[str, str], list[Event]] = {}
+    for event in path_of(events):
+        paths.setdefault((event.tenant, event.request_id), []).append(event)
+    # A request that answered another's question goes on with that one's story.
+    for key, path in list(paths.items()):
+        first = (key[0], path[0].data.get("continues", ""))
+        if path[0].type == "received" and first != key and first in paths:
+            paths[first] += paths.pop(key)
+    return [lesson for path in paths.values() if (lesson := _lesson(path))]
+
+
+def _lesson(path: list[Event]) -> Lesson | None:
+    opening = path[0].data
+    # An agent's own requests are not how callers speak, and a reply means nothing by itself.
+    if path[0].type != "received" or opening.get("parent") or opening.get("continues"):
+        return None
+    routes = [event.data for event in path if event.type == "routed"]
+    if not routes or routes[0].get("layer") in ("caller", "session"):
+        return None
+    first = intent = routes[0].get("intent")
+    how: How | None = None
+    worked = asked = False
+    for event in path:
+        data = event.data
+        worked |= event.type == "tool_called" and bool(data.get("ok"))
+        asked |= event.type == "waited" and data.get("reason") == "unsure_intent"
+        if event.type != "routed" or data.get("intent") in (None, "", intent):
+            continue
+        if data.get("layer") == "person":
+            intent, how = data["intent"], "corrected"
+        elif data.get("layer") != "handoff":
+            intent, how = data["intent"], "clarified" if asked else None
+        elif worked:
+            # The agent did its part and passed the rest on, so the reading was right.
+            break
+        else:
+            intent, how = data["intent"], "rerouted"
+    endings = [event.data.get("status") for event in path if event.type == "settled"]
+    if how is None or intent in (None, first) or (how == "rerouted" and "completed" not in endings):
+        return None
+    return Lesson(opening.get("text", ""), str(intent), how)

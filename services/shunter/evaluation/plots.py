@@ -1,0 +1,31 @@
+"""The numbers behind the HTML report's plots. The template draws them."""
+
+from collections import Counter
+from typing import Any
+
+from shunter.evaluation.cases import NONE
+from shunter.evaluation.metrics import BINS, Trials, bin_of
+
+_MOST_INTENTS = 15
+
+
+def confusion_grid(trials: Trials) -> dict[str, Any]:
+    """Of a large catalog, only the intents that are most often mistaken."""
+    counts = Counter((trial.label, trial.decision) for trial in trials)
+    trouble = Counter[str]()
+    for (label, decision), count in counts.items():
+        trouble.update(dict.fromkeys((label, decision), count * (label != decision)))
+    del trouble[NONE]
+    shown = sorted(trouble, key=lambda name: (-trouble[name], name))[:_MOST_INTENTS]
+    names = [*sorted(shown), NONE]
+    rows = [[counts[label, decision] for decision in names] for label in names]
+    return {"names": names, "rows": rows, "of": len(trouble)}
+
+
+def histogram(trials: Trials) -> dict[str, list[int]]:
+    """How many cases of each kind fall in each tenth of confidence."""
+    bars = {kind: [0] * BINS for kind in ("right", "wrong", "outside")}
+    for trial in trials:
+        kind = "right" if trial.top_is_right else "wrong" if trial.case.labels else "outside"
+        bars[kind][bin_of(trial.goal.confidence)] += 1
+    return bars

@@ -1,0 +1,85 @@
+from shunter import Shunter
+from shunter.evaluation import learning
+from shunter.evaluation.cases import Case
+from shunter.evaluation.files import CaseFile
+from shunter.evaluation.lessons import Lesson, lessons
+from shunter.testing import Harness
+from tests.evaluation.desk import CATALOG, project
+
+
+def test_lessons_come_from_replies_reroutes_and_people_but_not_from_ordinary_handoffs():
+    app = Shunter(encoder="none")
+    app.intent("track", examples=["where is my parcel"], rules=["^parcel"])
+
+    @app.tool
+    async def orders():
+        return "lost"
+
+    @app.agent(capabilities=["track"], tools=["orders"], hands_off_to=["repair"])
+    async def shipping(task):
+        if "smoke" in task.text:
+            return task.escalate("not sure")
+        if "dented" not in task.text:
+            await task.call("orders")
+        return task.handoff("repair", reason="yours") if "parcel " in task.text else "here"
+
+    @app.agent(examples=["my lamp is broken"])
+    async def repair(task):
+        return "mended"
+
+    with Harness(app) as desk:
+        results = [
+            desk.run("where is my parcel"),
+            desk.run("parcel lost"),
+            desk.run("parcel dented"),
+            desk.reassign(desk.run("parcel smoke"), "repair", by="kim"),
+            desk.answer(desk.run("bulb flickers"), "repair"),
+            desk.run("fuse blew", session_id="s"),
+            desk.run("repair", session_id="s"),
+            desk.run("never answered"),
+        ]
+        events = [event for result in results for event in desk.trace(result)]
+
+    assert set(lessons(events + events)) == {
+        Lesson("parcel dented", "repair", "rerouted"),
+        Lesson("parcel smoke", "repair", "corrected"),
+        Lesson("bulb flickers", "repair", "clarified"),
+        Lesson("fuse blew", "repair", "clarified"),
+    }
+
+
+def test_alike_requests_make_one_example_and_unfit_ones_none():
+    found = [
+        Lesson(text, intent, "clarified")
+        for text, intent in [
+            ("bulb flickers O1001", "repair"),
+            ("Bulb flickers! O1002", "repair"),
+            ("the bulb flickers", "repair"),
+            ("fuse blew", "repair"),
+            ("charge **************** back", "refund"),
+            ("help", "refund"),
+            ("help", "repair"),
+            ("My lamp is broken.", "repair"),
+            ("cancel it", "cancel"),
+        ]
+    ]
+    groups, left_out = learning.propose(found, CATALOG, least=2)
+    assert [(g.intent, g.example, g.requests) for g in groups] == [("repair", "bulb flickers", 3)]
+    assert left_out == {
+        "too rare": 1,
+        "has masked parts": 1,
+        "meant different things": 2,
+        "already an example": 1,
+        "its intent is gone": 1,
+    }
+
+
+def test_the_effect_is_measured_without_the_cases_that_became_examples():
+    groups, _ = learning.propose([Lesson("bulb flickers", "repair", "clarified")], CATALOG)
+    cases = [Case(text=text, labels=["repair"]) for text in ("Bulb flickers", "my bulb flickers")]
+
+    effect = learning.effect(groups, project(), CaseFile(cases, []), None)
+
+    assert (effect["cases"], effect["cases_left_out"]) == (1, 1)
+    assert (effect["before"]["coverage"], effect["after"]["coverage"]) == (0, 1)
+    assert effect["no_longer_missed"] == ["my bulb flickers"]

@@ -1,0 +1,95 @@
+from pathlib import Path
+
+from shunter import Shunter, demo
+from shunter.catalog.project import Project
+from shunter.demo import shop
+from shunter.evaluation import scoring
+from shunter.evaluation.cases import Case
+from shunter.evaluation.files import read_cases
+from shunter.evaluation.trial import problems
+from tests.evaluation.desk import project
+
+REFUND = {"text": "I want my money back", "labels": ["refund"]}
+TRACK = {"text": "where is my parcel", "labels": ["track"]}
+
+
+def bank(real):
+    app = Shunter(encoder="none", on_review=lambda result: real.append("hook"))
+
+    @app.tool(side_effect=True, reconcile=lambda key: real.append("reconciler"))
+    def pay(amount, idempotency_key):
+        real.append("payment")
+
+    @app.agent(name="refund", examples=[REFUND["text"]], tools=["pay"], cost=3)
+    async def refund(task):
+        real.append("agent")
+        return str(await task.call("pay", amount=5))
+
+    return app
+
+
+def test_no_real_side_effect_reconciler_or_review_hook_runs():
+    real = []
+    cases = [
+        Case(**REFUND, turns=[REFUND["text"]], side_effects=False),
+        Case(**REFUND, faults=[{"tool": "pay", "fault": "unknown_effect"}]),
+        Case(**REFUND, faults=[{"tool": "pay", "fault": "timeout"}]),
+    ]
+    desk = bank(real)._project()
+    trials = scoring.try_all(cases, desk)
+
+    assert set(real) == {"agent"}
+    assert [trial.run.status for trial in trials] == ["completed", "completed", "needs_review"]
+    assert problems(trials[0], desk.catalog) == ["the side effect pay was made"]
+    assert trials[0].run.cost == 3
+
+
+def test_a_plain_case_runs_no_agent():
+    real = []
+    [trial] = scoring.try_all([Case(**REFUND)], bank(real)._project())
+    assert (trial.routed_rightly, trial.run, real) == (True, None, [])
+
+
+def test_a_conversation_needs_no_agents_and_no_case_sees_anothers_turns():
+    follow_up = Case(text="yes", labels=["track"], turns=[TRACK["text"]])
+    alone = Case(text="yes", must_ask=True)
+    desk = project(agents={})
+    trials = scoring.try_all([follow_up, Case(**TRACK), alone], desk)
+    assert [(t.goal.layer, t.decision) for t in trials] == [
+        ("session", "track"),
+        ("classifier", "track"),
+        ("classifier", "(none)"),
+    ]
+    assert [problems(trial, desk.catalog) for trial in trials] == [[], [], []]
+
+
+def test_failures_in_one_case_do_not_change_the_route_of_the_next():
+    app = Shunter(encoder="none", circuit={"failures": 1})
+    app.intent("track", examples=[TRACK["text"]])
+
+    @app.agent(capabilities=["track"], quality=0.91)
+    async def first(task):
+        if "boom" in task.text:
+            raise RuntimeError
+        return "here"
+
+    @app.agent(capabilities=["track"])
+    async def second(task):
+        return "here"
+
+    failing = Case(text="where is my parcel boom", labels=["track"], ending="completed")
+    trials = scoring.try_all([failing, Case(**TRACK, allowed_agents=["first"])], app._project())
+    assert [trial.run.path for trial in trials] == [["first", "second"], ["first"]]
+
+
+def test_the_demo_passes_its_eval_set(tmp_path, monkeypatch):
+    monkeypatch.setenv(shop.FILE_VARIABLE, str(tmp_path / "shop.db"))
+    folder = Path(demo.__file__).parent
+    desk = Project.load(folder / "catalog.yaml")
+    file = read_cases(folder / "cases.yaml", desk.catalog)
+
+    report = scoring.report(scoring.try_all(file.cases, desk), file, desk.catalog)
+
+    assert (report["skipped"], report["misses"]) == ([], [])
+    assert (report["task_success"], report["privilege_violations"]) == (1, 0)
+    assert shop._one("SELECT * FROM payments") is None
