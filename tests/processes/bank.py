@@ -65,6 +65,7 @@ class _Bank(ThreadingHTTPServer):
         self.lock = threading.Lock()
         self.orders_seen = set()
         self.by_key = {}
+        self.looked_up = set()
         self.count = 0
 
     def handle_error(self, request, client_address):
@@ -74,7 +75,10 @@ class _Bank(ThreadingHTTPServer):
 
 class _Teller(BaseHTTPRequestHandler):
     def do_GET(self):
-        self._reply(200, self.server.by_key.get(self.path[1:]))
+        bank, key = self.server, self.path[1:]
+        payment = bank.by_key.get(key)
+        bank.looked_up.add(key)
+        self._reply(200, payment)
 
     def do_POST(self):
         bank, key = self.server, self.path[1:]
@@ -88,6 +92,8 @@ class _Teller(BaseHTTPRequestHandler):
             return
         if trouble == "pays late":
             time.sleep(2 * PATIENCE_SECONDS)
+            while key not in bank.looked_up:
+                time.sleep(0.1)
         with bank.lock:
             bank.count += 1
             payment = {"key": key, "order": body["order"], "receipt": bank.count}

@@ -1,27 +1,31 @@
 """SIGKILL, at any moment, loses nothing."""
 
 import json
-from collections import defaultdict
+from collections import Counter
+from functools import partial
 from itertools import count
 
 from tests.processes import desk
 from tests.processes.deployment import ROLES
 from tests.processes.promises import Evidence, breaches
 
+TEXTS = ("hello", "stumble", "take a moment", "hello")  # a stumble needs the fallback
+
 
 def test_killing_each_role_in_mid_traffic_leaves_every_request_one_final_result(
     kafka, postgres, deploy
 ):
-    deployment = deploy(kafka, postgres)
+    # Retries come in bursts after a restart, and an open circuit is not what is tested here.
+    deployment = deploy(kafka, postgres, desk.catalog(circuit={"failures": 100}))
     nodes = deployment.serve(*ROLES)
     upstream, numbers, sent = deployment.upstream, count(), []
 
     def send_some():
-        for text in ("hello", "stumble", "take a moment", "hello"):  # a stumble needs the fallback
+        for text in TEXTS:
             sent.append(upstream.send(f"r-{next(numbers)}", text, intent="chat"))
 
     def is_busy(role, since):
-        """Whether the role has worked on one of these requests, with more on their way to it."""
+        """Whether the role has worked on a recent request, with more on their way to it."""
         send_some()
         recent = set(sent[since:])
         events = upstream.arrived("events")
@@ -29,9 +33,8 @@ def test_killing_each_role_in_mid_traffic_leaves_every_request_one_final_result(
 
     # From the end of the flow to its start. A dead member's partitions lie idle until its session
     # lapses, so in any other order the roles behind it would be killed with nothing in hand.
-    for node in sorted(nodes, key=lambda node: _KILL_ORDER.index(node.name)):
-        since = len(sent)
-        deployment.until(lambda: is_busy(node.name, since))  # noqa: B023
+    for node in reversed(nodes):
+        deployment.until(partial(is_busy, node.name, len(sent)))
         send_some()
         node.kill()
         node.start()
@@ -41,26 +44,16 @@ def test_killing_each_role_in_mid_traffic_leaves_every_request_one_final_result(
     assert {result["status"] for result in results} == {"completed"}
     # Once they are healthy they have their partitions back, and with them what is to be repeated.
     deployment.until_healthy(*nodes)
-    for request_id in sent[:4]:
-        upstream.send(request_id, _text_of(results[sent.index(request_id)]), intent="chat")
-    deployment.until(lambda: all(len(_copies(upstream)[i]) > 1 for i in sent[:4]))
+    for request_id, text in zip(sent, TEXTS, strict=False):
+        upstream.send(request_id, text, intent="chat")
+    deployment.until(lambda: all(_copies(upstream)[i] > 1 for i in sent[: len(TEXTS)]))
     evidence = Evidence.of(deployment, sent)
     assert breaches(evidence) == []
     assert evidence.letters == []
 
 
-_KILL_ORDER = ("keeper", "fallback", "validator", "worker", "router")
-
-
-def _text_of(result):
-    return result["answer"].removeprefix("Done: ")
-
-
 def _copies(upstream):
-    copies = defaultdict(list)
-    for result in upstream.arrived("results"):
-        copies[result["request_id"]].append(result)
-    return copies
+    return Counter(result["request_id"] for result in upstream.arrived("results"))
 
 
 def test_waits_survive_the_death_of_every_role_the_broker_and_the_database(

@@ -12,7 +12,7 @@ from tests.processes.upstream import client_settings
 
 
 def test_sigterm_lets_a_running_agent_finish_and_takes_no_new_task(kafka, postgres, deploy):
-    deployment = deploy(kafka, postgres)
+    deployment = deploy(kafka, postgres, desk.catalog(lease=15))
     _, old = deployment.serve(ALL_BUT_WORKERS, "worker")
     deployment.upstream.send("slow", "wait to be released", intent="chat")
     deployment.until(lambda: deployment.starts("slow"))
