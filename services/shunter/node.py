@@ -6,11 +6,10 @@ from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from shunter.bus.interface import Bus
+from shunter import joining
 from shunter.bus.interface import Reader as Tail
 from shunter.bus.loop import BATCH, POLL_SECONDS, Loop, Service
 from shunter.bus.message import Delivery, Message
-from shunter.catalog import check
 from shunter.contracts import topics
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import Unreadable, decode
@@ -36,12 +35,6 @@ _FAREWELL_SECONDS = 5
 Fit = Callable[[Catalog], tuple[Reader, str]]
 
 
-async def publish_catalog(bus: Bus, catalog: Catalog) -> None:
-    """Put a catalog in force. Its agents' topics come first, or a router would wait for them."""
-    await bus.ensure(topics.needed_by(catalog))
-    await bus.publish([Message.of(catalog)])
-
-
 class Node:
     def __init__(self, host: Host, roles: Roles, fit: Fit, *, alone: bool) -> None:
         """A node that is `alone` has no replicas to agree with, so its own catalog is in force."""
@@ -56,6 +49,7 @@ class Node:
         self._chores: list[asyncio.Task[None]] = []
         self._tails: list[Tail] = []
         self._encoder: tuple[str, str] | None = None
+        self._ledger: str | None = None
         self._reader: Reader
         self._switching = asyncio.Lock()
         self._serving = False
@@ -66,11 +60,21 @@ class Node:
         host, services = self.host, self._roles.services
         await host.bus.ensure(topics.needed_by(host.catalog))
         catalogs = await self._open(topics.CATALOG.name)
-        catalog = await self._catalog_in_force(catalogs)
-        await self._prepare(catalog)
         heartbeats = await self._open(topics.WORKERS.name)
         self._hear([delivery async for delivery in heartbeats.backlog()])
-        self._check_encoder()
+
+        async def listen() -> None:
+            self._hear(await heartbeats.poll(BATCH, POLL_SECONDS))
+
+        published = joining.last_good_catalog([delivery async for delivery in catalogs.backlog()])
+        await self._prepare(
+            await joining.catalog_in_force(host, published, listen, alone=self._alone)
+        )
+        self._hear(await heartbeats.poll(100 * BATCH, 0))  # fitting may have taken minutes
+        if {"router", "worker", "keeper"} & set(services):
+            self._ledger = await host.ledger.identity(f"{host.name} at {host.clock():%F %T}")
+        self._serving = True
+        await joining.check_replicas(host, self._heartbeat(), listen)
 
         wanted: list[Service[Any]] = []
         if "keeper" in services:
@@ -83,11 +87,10 @@ class Node:
         if "worker" in services:
             self.chore(self._crew.hand_in())
             self.chore(self._crew.renew())
-        self._serving = True
         await asyncio.gather(self._follow_catalog(), *map(self._serve, wanted))
         # The router comes last, so that its first decision already knows of this node's workers.
         await self._beat()
-        self._hear(await heartbeats.poll(BATCH, POLL_SECONDS))
+        await listen()
         if "router" in services:
             reader = lambda: self._reader  # noqa: E731
             await asyncio.gather(
@@ -126,36 +129,12 @@ class Node:
         await asyncio.gather(*tasks, return_exceptions=True)
         await asyncio.gather(self._stop_loops(list(self._loops)), *(t.close() for t in self._tails))
 
-    async def _catalog_in_force(self, catalogs: Tail) -> Catalog:
-        own = self.host.catalog
-        published = _last_good([delivery async for delivery in catalogs.backlog()])
-        if published is None or (self._alone and published.version != own.version):
-            await publish_catalog(self.host.bus, own)
-        elif published.version != own.version:
-            log.warning(
-                "The catalog in force (%s) is not this one (%s). "
-                "To replace it: shunter catalog apply CATALOG",
-                published.version,
-                own.version,
-            )
-            return published
-        return own
-
     async def _prepare(self, catalog: Catalog) -> None:
         """Fit first, so that the old catalog serves until the new one can."""
         if "router" in self._roles.services:
             self._reader, weights = await asyncio.to_thread(self._fit, catalog)
             self._encoder = (catalog.policy.encoder_name, weights)
         self.host.catalog = catalog
-
-    def _check_encoder(self) -> None:
-        for beat in self.host.fleet.alive(self.host.catalog.policy, self.host.clock()):
-            ours, theirs = self._encoder, beat.encoder
-            if not self._alone and ours and theirs and ours[0] == theirs[0] and ours != theirs:
-                raise ShunterError(
-                    f"The router {beat.process} has other weights for {ours[0]} ({theirs[1]}, and "
-                    f"{ours[1]} here). Replicas must agree: give all of them one copy of the model."
-                )
 
     async def _follow_catalog(self) -> None:
         """Run the consumers that the catalog in force calls for, and no others."""
@@ -174,7 +153,7 @@ class Node:
 
     async def _keep_switching(self, catalogs: Tail) -> None:
         while True:
-            catalog = _last_good(await catalogs.poll(BATCH, 60))
+            catalog = joining.last_good_catalog(await catalogs.poll(BATCH, 60))
             if catalog is None or catalog.version == self.host.catalog.version:
                 continue
             async with self._switching:
@@ -194,16 +173,19 @@ class Node:
             await self._beat()
 
     async def _beat(self) -> None:
+        await self.host.bus.publish([Message.of(self._heartbeat())])
+
+    def _heartbeat(self) -> Heartbeat:
         host, now = self.host, self.host.clock()
-        beat = Heartbeat(
+        return Heartbeat(
             process=host.name,
             at=now,
             roles=list(self._roles.services) if self._serving else [],
+            ledger=self._ledger if self._serving else None,
             encoder=self._encoder if self._serving else None,
             agents={name: worker.load() for name, worker in self._workers.items()},
             tallies=host.scoreboard.tallies(host.catalog.policy, now),
         )
-        await host.bus.publish([Message.of(beat)])
 
     async def _keep_hearing(self, heartbeats: Tail) -> None:
         while True:
@@ -240,16 +222,3 @@ class Node:
     def _notice(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()) and not self.broken.done():
             self.broken.set_result(error)
-
-
-def _last_good(deliveries: list[Delivery]) -> Catalog | None:
-    for delivery in reversed(deliveries):
-        try:
-            catalog = decode(Catalog, delivery.value)
-            if errors := [problem for problem in check.problems(catalog) if problem.error]:
-                raise Unreadable("invalid", errors[0].message)
-        except Unreadable as error:
-            log.error("Refusing the catalog at %s: %s", delivery.origin, error)
-        else:
-            return catalog
-    return None

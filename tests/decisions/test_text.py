@@ -29,6 +29,7 @@ def test_a_field_is_a_whole_token(text, found):
 def test_a_pattern_may_have_groups_flags_anchors_and_alternatives():
     assert patterns.values(r"(?i)(o|p)\d\d|x", "P12 X o345") == ["P12", "X"]
     assert patterns.values(r"^O\d{4}$", "order O1001 please") == ["O1001"]
+    assert patterns.values(r"(?i)^gb\d$|^[^\s$]{3}\z", "is GB1 or 123 ok") == ["GB1", "123"]
     assert patterns.values(r"\d+\$", "pay 5$ now") == ["5$"]
 
 
@@ -81,6 +82,7 @@ def test_a_sensitive_field_is_hidden_by_name_by_value_and_by_pattern():
         ("re_3Kx9", "Refund re_77ab is on its way.", True),
         ({"receipt": 88231}, "Your receipt number is 99999.", True),
         ({"receipt": 88231}, "Receipt 88231: 12500 points, in 2026.", False),
+        ({"id": "re_3Kx9", "created": 1766692800}, "re_3Kx9; or call 4008123123.", False),
         ({"amount": 50}, {"amount": 500}, True),
         ({"amount": 50}, {"amount": "50.00", "status": "ok"}, False),
         ({"order": "1001-A"}, "Order 2002-B is paid.", True),

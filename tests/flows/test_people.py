@@ -362,3 +362,37 @@ async def test_a_reassignment_that_the_caller_has_no_permission_for_comes_back_t
         "permission_denied",
         ["a"],
     )
+
+
+@embedded_only
+async def test_a_person_rules_on_two_unknown_effects_one_by_one(rig):
+    app, calls, both = quick_app(), [], asyncio.Barrier(2)
+
+    @app.tool(side_effect=True, distinct_by=["line"], reconcile=lambda key: [])
+    async def pay(idempotency_key, line=1):
+        calls.append(line)
+        if len(calls) <= 2:
+            await both.wait()
+            raise ConnectionError
+
+    @app.agent(tools=["pay"])
+    async def refund(task):
+        with suppress(BadArguments):
+            await task.call("pay")  # which would be line 1 under another key
+        await asyncio.gather(task.call("pay", line=1), task.call("pay", line=2))
+        return "Paid."
+
+    await rig.serve(app)
+    result = await rig.client.run("go", intent="refund")
+    keys = {
+        effect.arguments["line"]: effect.key
+        for effect in result.effects
+        if effect.status == "unknown"
+    }
+    with pytest.raises(Refused, match="name one effect"):
+        await rig.client.reassign(*ids(result), "refund", by="ops", happened=False)
+    for line, happened in ((1, True), (2, False)):
+        result = await rig.client.reassign(
+            *ids(result), "refund", by="ops", happened=happened, effect=keys[line]
+        )
+    assert (result.answer, sorted(calls)) == ("Paid.", [1, 2, 2])

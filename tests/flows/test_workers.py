@@ -6,7 +6,7 @@ import pytest
 
 from shunter import Unavailable
 from shunter.contracts.codec import dumps
-from shunter.node import publish_catalog
+from shunter.joining import publish_catalog
 from tests.rig import embedded_only, quick_app, until
 
 

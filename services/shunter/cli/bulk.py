@@ -137,7 +137,7 @@ class _Sender:
             exchange = self._client._exchange(
                 request, lambda result: result.final or not final, None
             )
-            return await awaiting(str(request.request_id), exchange, self._timeout)
+            return await awaiting(str(request.request_id), exchange, self._timeout, quiet=True)
 
     async def close(self) -> None:
         tasks = [task for _, _, task in self._sent.values()]

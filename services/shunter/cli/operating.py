@@ -90,7 +90,7 @@ def apply_catalog(
 ) -> None:
     """Put a catalog in force. Running services switch to it."""
     from shunter.cli.session import load, with_client
-    from shunter.node import publish_catalog
+    from shunter.joining import publish_catalog
 
     checked = load(catalog).catalog
     with_client(

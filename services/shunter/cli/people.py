@@ -17,6 +17,8 @@ Reply = Annotated[str, typer.Argument(help="The reply.")]
 Answer = Annotated[str | None, typer.Argument(help="The answer for the caller.")]
 By = Annotated[str | None, typer.Option(help="Who decides. Default: your login name.")]
 Note = Annotated[str | None, typer.Option("--note", "--text", help="Why, for the record.")]
+Effect = Annotated[str | None, typer.Option(metavar="KEY", help="Which effect, of several.")]
+_ENDS_AS = {"deny": "denied", "resolve": "resolved", "cancel": "cancelled"}
 Happened = Annotated[
     bool | None,
     typer.Option("--happened/--did-not-happen", help="Settle an effect of unknown outcome."),
@@ -59,7 +61,12 @@ def _command(about: str, *own: tuple[str, Any, Any]) -> Callable[..., None]:
                 given["request_id"], getattr(client, str(context.info_name))(**given), timeout
             )
 
-        screen.result(with_client(kafka, ledger, prefix, send))
+        result = with_client(kafka, ledger, prefix, send)
+        screen.result(result)
+        if _ENDS_AS.get(str(context.info_name), result.reason) != result.reason:
+            typer.echo(
+                "This result is not from your command: that had already been decided.", err=True
+            )
 
     arguments = [
         ("context", typer.Context, _NEEDED),
@@ -88,14 +95,14 @@ _SHARED = [
 ]
 _WAIT = ("wait_id", WaitId, _NEEDED)
 _NOTE = ("text", Note, None)
-_HAPPENED = ("happened", Happened, None)
+_HAPPENED = ("happened", Happened, None), ("effect", Effect, None)
 
 for _name, _function in {
     "answer": _command("Answer a question.", _WAIT, ("text", Reply, _NEEDED)),
     "approve": _command("Let a tool call be made, with the arguments shown.", _WAIT, _NOTE),
     "deny": _command("Refuse what waits. The request ends as rejected.", _WAIT, _NOTE),
     "resolve": _command(
-        "End a request that you have dealt with.", _WAIT, ("text", Answer, None), _HAPPENED
+        "End a request that you have dealt with.", _WAIT, ("text", Answer, None), *_HAPPENED
     ),
     "reassign": _command(
         "Give a waiting request to an agent of your choice.",
@@ -103,7 +110,7 @@ for _name, _function in {
         ("agent", Annotated[str, typer.Argument()], _NEEDED),
         ("intent", Annotated[str | None, typer.Option(help="If the agent serves several.")], None),
         _NOTE,
-        _HAPPENED,
+        *_HAPPENED,
     ),
     "cancel": _command("Cancel a request, running or waiting.", _NOTE),
 }.items():

@@ -49,7 +49,12 @@ def with_client(
     return asyncio.run(main())
 
 
-async def awaiting(request_id: str, result: Awaitable[T], timeout: float | None) -> T:
+async def awaiting(
+    request_id: str, result: Awaitable[T], timeout: float | None, *, quiet: bool = False
+) -> T:
+    notice = "Waiting for %s. Is `shunter serve` running, with the same --kafka and --ledger?"
+    level = logging.DEBUG if quiet else logging.INFO
+    hint = asyncio.get_running_loop().call_later(10, log.log, level, notice, request_id)
     try:
         return await asyncio.wait_for(result, timeout)
     except TimeoutError:
@@ -57,3 +62,5 @@ async def awaiting(request_id: str, result: Awaitable[T], timeout: float | None)
             f"No result for {request_id} within {timeout or 0:g} s. It goes on, or will when "
             f"`shunter serve` runs. To see where it is: shunter trace {request_id}"
         ) from None
+    finally:
+        hint.cancel()

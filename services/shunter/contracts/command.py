@@ -39,6 +39,8 @@ class Command(Record, Written):
     """For `reassign`, when the agent serves several."""
     happened: bool | None = None
     """For `resolve` and `reassign`: whether the effect of unknown outcome took place."""
+    effect: Id | None = None
+    """The key of that effect, where there are several."""
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:

@@ -30,6 +30,8 @@ class Heartbeat(Record):
     process: str
     at: datetime
     roles: list[Role] = []
+    ledger: str | None = None
+    """Names the ledger that it uses, if its roles use one."""
     encoder: tuple[str, str] | None = None
     """A router's encoder: its name, and a hash of its weights."""
     agents: dict[str, Load] = {}

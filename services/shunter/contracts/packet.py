@@ -182,10 +182,10 @@ class Packet(Record, Carried):
 
     @property
     def crashes(self) -> int:
-        """How many workers have died during attempts at the present goal."""
-        return sum(
-            step.failure is not None and step.failure.reason == "worker_lost" for step in self.leg
-        )
+        """How many workers have died during attempts at the present goal, since any replay."""
+        replays = [ruling.step for ruling in self.rulings if ruling.command.command == "replay"]
+        steps = self.trail[max([self.goal.since, *replays]) :]
+        return sum(bool(step.failure and step.failure.reason == "worker_lost") for step in steps)
 
     @property
     def path(self) -> list[str]:

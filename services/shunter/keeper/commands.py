@@ -7,6 +7,7 @@ from shunter import fleet
 from shunter.bus.letters import CRASHED, dead_letter
 from shunter.bus.message import Delivery
 from shunter.contracts import limits
+from shunter.contracts.base import clip
 from shunter.contracts.codec import encode
 from shunter.contracts.command import Command
 from shunter.contracts.packet import Goal, Packet, Trace
@@ -76,7 +77,7 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
 
     packet = packet.ruled(wait, command, world.now)
     if command.happened is not None and verb in ("resolve", "reassign"):
-        entry = _rule_on_effects(entry, command.happened)
+        entry = _rule_on_effects(entry, command)
     marks = _judgement(command, packet)
     if verb == "deny":
         end = End(status="rejected", reason="denied", detail=command.text or "")
@@ -89,8 +90,10 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
         if replies.withdraws(command.text or "", wait, world.catalog):
             return _end(command, entry, packet, replies.WITHDRAWN, world)
         packet = replies.take(packet, wait, command.text or "", world.catalog, world.now)
+    if verb == "reassign":
+        packet = _reassign(packet, command, world)
     if verb in ("reassign", "replay"):
-        packet = _start_afresh(packet, command, world)
+        packet = packet.but(budget=world.budget_for(packet.request))
     else:
         packet = _stop_the_clock(packet, entry, world)
     if len(encode(packet)) > limits.RECORD_BYTES - 64 * limits.KIB:
@@ -115,7 +118,7 @@ def _rule_late(command: Command, entry: Entry, world: World) -> Decision | None:
     if entry.state != "ended" or not entry.claims_in("unknown", "repeatable"):
         return None
     event = world.event(entry.packet, "commanded", **_about(command))
-    return Decision([event, entry.result], _rule_on_effects(entry, command.happened))
+    return Decision([event, entry.result], _rule_on_effects(entry, command))
 
 
 def _end(command: Command, entry: Entry, packet: Packet, end: End, world: World) -> Decision:
@@ -130,7 +133,9 @@ def _about(command: Command) -> dict[str, Any]:
         command.agent and f"to {command.agent}",
         command.by and f"by {command.by}",
     ]
-    data = command.model_dump(include={"command", "wait_id", "by", "text", "agent", "happened"})
+    data = command.model_dump(
+        include={"command", "wait_id", "by", "text", "agent", "happened", "effect"}
+    )
     return {"summary": " ".join(filter(None, parts))} | data
 
 
@@ -141,26 +146,30 @@ def _stop_the_clock(packet: Packet, entry: Entry, world: World) -> Packet:
     return packet.but(budget=packet.budget.but(deadline=deadline))
 
 
-def _start_afresh(packet: Packet, command: Command, world: World) -> Packet:
-    """A person's choice needs no edge, may raise risk, and comes with a new budget."""
-    goal = packet.goal.but(layer="person", since=len(packet.trail), held_since=None)
-    if command.command == "reassign" and command.agent:
-        if command.agent not in world.catalog.agents:
-            raise NotAllowed("unknown_agent", f"the catalog has no agent {command.agent}")
-        intent = access.intent_for(world.catalog, command.agent, goal.intent, command.intent)
-        goal = Goal(
-            intent=intent,
-            layer="person",
-            agent=command.agent,
-            reason=command.text or "",
-            since=goal.since,
-        )
-    return packet.but(goal=goal, budget=world.budget_for(packet.request))
+def _reassign(packet: Packet, command: Command, world: World) -> Packet:
+    """A person's choice needs no edge, and may raise risk."""
+    agent = command.agent or ""
+    if agent not in world.catalog.agents:
+        raise NotAllowed("unknown_agent", f"the catalog has no agent {agent}")
+    intent = access.intent_for(world.catalog, agent, packet.goal.intent, command.intent)
+    goal = Goal(
+        intent=intent,
+        layer="person",
+        agent=agent,
+        reason=clip(command.text or ""),
+        since=len(packet.trail),
+    )
+    return packet.but(goal=goal)
 
 
-def _rule_on_effects(entry: Entry, happened: bool) -> Entry:
-    for claim in entry.claims_in("started", "unknown", "repeatable"):
-        entry = entry.with_claim(claim.but(state="done") if happened else claim.voided())
+def _rule_on_effects(entry: Entry, command: Command) -> Entry:
+    unsettled = entry.claims_in("started", "unknown", "repeatable")
+    meant = [claim for claim in unsettled if command.effect in (None, claim.key)]
+    if len(meant) > 1 or (command.effect and not meant):
+        keys = ", ".join(claim.key for claim in unsettled) or "none"
+        raise NotAllowed("effect_unclear", f"name one effect of unknown outcome; they are: {keys}")
+    for claim in meant:
+        entry = entry.with_claim(claim.but(state="done") if command.happened else claim.voided())
     return entry
 
 

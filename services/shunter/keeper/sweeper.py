@@ -7,6 +7,7 @@ from functools import partial
 
 from shunter.bus.letters import CRASHED
 from shunter.bus.loop import BATCH
+from shunter.bus.message import messages_of
 from shunter.contracts.result import Wait
 from shunter.decision import Decision, World
 from shunter.host import Host
@@ -73,7 +74,9 @@ class Sweeper:
 def _safely(entry: Entry | None, world: World) -> Decision:
     """One request that cannot be swept must not stop the sweep of all the others."""
     try:
-        return sweep(entry, world)
+        decision = sweep(entry, world)
+        messages_of(decision.send)  # raises for a record that could not be sent
+        return decision
     except Exception as error:
         if entry is None:
             raise

@@ -30,8 +30,8 @@ _CLAIMS = (
 
 
 class Rows:
-    def __init__(self, database: Database, prefix: str) -> None:
-        self._prefix = prefix
+    def __init__(self, database: Database, prefix: str, swept_by: str) -> None:
+        self._prefix, self._swept_by = prefix, swept_by
         self._put_request = database.upsert(requests)
         self._put_branch = database.upsert(branches)
         self._put_claim = database.upsert(claims)
@@ -111,7 +111,7 @@ class Rows:
         return {
             "request": key,
             "branch": branch.packet.branch,
-            "prefix": self._prefix,
+            "prefix": self._swept_by,
             "version": branch.packet.version,
             "state": branch.state,
             "record": encode(branch.record),

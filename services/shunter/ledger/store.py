@@ -14,7 +14,7 @@ from shunter.decision import Decision, World
 from shunter.ledger.database import Database
 from shunter.ledger.entry import BranchState, Claim, Entry, Key
 from shunter.ledger.rows import Rows
-from shunter.ledger.tables import branches, outbox, requests
+from shunter.ledger.tables import branches, identity, outbox, requests
 
 T = TypeVar("T")
 
@@ -41,11 +41,18 @@ class Decided:
 
 class Ledger:
     def __init__(self, database: Database, prefix: str, *, embedded: bool) -> None:
-        """A keeper sweeps only its own deployment's requests, since it has only that one's bus."""
+        """Both buses share ids and effects, but a keeper sweeps only what moves on its own bus."""
         self._database = database
         self._on_either_bus = (prefix, f"embedded:{prefix}")
         self._prefix = self._on_either_bus[embedded]
-        self._rows = Rows(database, self._prefix)
+        self._rows = Rows(database, prefix, swept_by=self._prefix)
+
+    async def identity(self, proposal: str) -> str:
+        """The name that this database was given by the first process to ask."""
+        keep = self._database.upsert(identity, name=identity.c.name).returning(identity.c.name)
+        return str(
+            await self._database.write(lambda c: c.scalar(keep, {"row": 1, "name": proposal}))
+        )
 
     async def change(self, edits: Sequence[Edit], world: Callable[[], World]) -> Decided:
         """Lock the requests, decide in order, and store the changes with what they publish."""

@@ -70,6 +70,14 @@ outbox = Table(
     Column("due", Double, nullable=False),
 )
 
+# One row, which names this database to processes that must all be using it.
+identity = Table(
+    "shunter_identity",
+    metadata,
+    Column("row", Integer, primary_key=True, autoincrement=False),
+    Column("name", Text, nullable=False),
+)
+
 # The embedded bus: its records, the offset that the next one gets, and each group's position.
 log = Table(
     "shunter_log",

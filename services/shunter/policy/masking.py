@@ -49,7 +49,9 @@ def hide(text: str, values: Collection[str], found_by: Collection[str]) -> str:
     spans = [span for pattern in found_by for span in patterns.tokens(pattern, text)]
     narrowed = patterns.narrow(text)
     for value in values:
-        spans += [match.span() for match in re.finditer(re.escape(value), narrowed)]
+        # Starring a short value out of a longer number would spoil that, and give the value away.
+        whole = r"(?<![0-9A-Za-z]){}(?![0-9A-Za-z])" if len(value) < 6 else "{}"
+        spans += [match.span() for match in re.finditer(whole.format(re.escape(value)), narrowed)]
     characters = list(text)
     for start, end in spans:
         characters[start:end] = "*" * (end - start)

@@ -8,6 +8,8 @@ import re2
 
 # Full-width letters, digits and signs to ASCII, one for one, so that positions stay the same.
 _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
+_ANCHORS = ("^", "$", r"\A", r"\z")
+_PIECE = re.compile(r"\\Q.*?\\E|\\[pP]\{.*?\}|\\.|\[\^?\]?(?:\[:.*?:\]|\\.|[^\]])*\]|[\^$]", re.S)
 _EDGE = "[^0-9A-Za-z]"
 
 
@@ -35,7 +37,7 @@ def tokens(pattern: str, text: str) -> list[tuple[int, int]]:
     """Where the pattern stands as a whole token. Chinese may touch it, but no letter or digit."""
     text = narrow(text) + " "
     # A pattern anchored to describe the whole value means the same as one that is not.
-    bare = re.sub(r"^\^|(?<!\\)\$$", "", pattern)
+    bare = _PIECE.sub(lambda piece: "" if piece[0] in _ANCHORS else piece[0], pattern)
     found = compiled(f"(?:^|{_EDGE})({bare}){_EDGE}")
     data, spans, position, characters, counted = text.encode(), [], 0, 0, 0
     while (match := found.search(data, position)) and position < len(data):

@@ -16,6 +16,7 @@ from shunter.policy import patterns
 _TOKEN = re.compile(r"[0-9A-Za-z]+(?:[-_][0-9A-Za-z]+)*")
 # What R-1001 and R-9999, or re_3Kx9 and re_77ab, have in common.
 _PREFIX = re.compile(r"[A-Za-z]{1,8}[-_]|[A-Za-z]{1,8}(?=\d{3})")
+_NUMBERED = re.compile(r"(id|receipt|number|no|ref|reference|号)$", re.I)
 
 
 def contradiction(packet: Packet, report: Report, catalog: Catalog) -> str | None:
@@ -49,7 +50,11 @@ def contradiction(packet: Packet, report: Report, catalog: Catalog) -> str | Non
         c.result for c in calls if c.tool in catalog.tools and catalog.tools[c.tool].side_effect
     ]
     words = _TOKEN.findall(claimed)
-    for number in re.findall(r"^\d{5,}$", _text(receipts), re.M):
+    for number in [
+        str(v)
+        for n, v in _pairs(receipts, "id")
+        if _NUMBERED.search(n) and re.fullmatch(r"\d{5,}", str(v))
+    ]:
         # A bare number could be anything, so it is suspect only in the place of the real one.
         for word in () if number in words else words:
             if word.isdigit() and len(word) == len(number) and not _stands_in(evidence, word):

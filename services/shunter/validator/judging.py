@@ -84,8 +84,9 @@ def _check(packet: Packet, report: Report, world: World) -> Failure | None:
 
 def _check_answer(packet: Packet, report: Report, answer: Answer, catalog: Catalog) -> None:
     step = packet.step
-    if step.agent not in catalog.agents:
-        raise NotAllowed("agent_removed", f"{step.agent} has left the catalog")
+    if len(catalog.capabilities(step.agent, step.capabilities)) < len(step.capabilities):
+        # Or the answer would pass for needing no tool and fitting no schema.
+        raise NotAllowed("capability_removed", f"{step.agent} no longer has the capability")
     tools = catalog.tools_for(step.agent, step.capabilities)
     called = {call.tool for call in report.calls if call.ok}
     if tools and not tools & called:

@@ -1,6 +1,6 @@
 """Looking up side effects whose outcome is unknown."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from functools import partial
 
 from shunter.contracts.packet import Packet
@@ -55,4 +55,6 @@ async def _ask(host: Host, claim: Claim) -> tuple[Claim, str]:
     if ending.value is None or ending.value is False:
         safe = "safe to send again" if tool.deduplicates else "it may still arrive"
         return effects.not_found(claim, tool), f"not found, and {safe}"
+    if isinstance(ending.value, Sized) and not len(ending.value):  # a search with no match?
+        return claim.but(state="unknown"), "the reconciler returned neither a result nor None"
     return made(claim, ending), "it took place"

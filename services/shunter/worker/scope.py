@@ -17,7 +17,14 @@ def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
     step, goal = packet.step, packet.goal
     declared = facts.declared_inputs(catalog, step.agent, step.intent, step.capabilities)
     mask = Mask(packet, catalog, shown=declared)
-    inputs = mask(facts.inputs(packet, declared, catalog))
+    # An order number that looks like a card number is still the order number. Only a structure, or
+    # the free text of a reply, can hold another field inside it.
+    inputs = {
+        name: mask(value)
+        if isinstance(value, dict | list) or _is_free_text(name, packet, catalog)
+        else value
+        for name, value in facts.inputs(packet, declared, catalog).items()
+    }
     failures = [_setback(s, s.failure, mask) for s in packet.leg[:-1] if s.failure]
     if step.why in ("retry", "substitute") and failures:
         reason = f"{failures[-1].agent} failed: {failures[-1].detail or failures[-1].reason}"
@@ -48,6 +55,10 @@ def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
         language=packet.language,
         _runtime=runtime,
     )
+
+
+def _is_free_text(name: str, packet: Packet, catalog: Catalog) -> bool:
+    return packet.facts[name].source != "context" and not catalog.known_fields[name].pattern
 
 
 def _setback(step: Step, failure: Failure, mask: Mask) -> Setback:

@@ -92,7 +92,9 @@ def finish(
         if entry is not None and entry.packet.trail[len(running.trail) - 1].report:
             return NOTHING  # this very write, tried again after its acknowledgement was lost
         return Decision(_events(running, report, calls, world, late=True))
-    if doubtful := entry.claims_in("started", "unknown"):
+    # An agent that answers must have seen its effects through, even one that it need not resend.
+    unfinished = entry.claims_in("repeatable") if isinstance(report.action, Answer) else []
+    if doubtful := entry.claims_in("started", "unknown") + unfinished:
         detail = f"{doubtful[0].tool} may have taken effect"
         if not (isinstance(report.action, Failure) and report.action.kind == "unknown_effect"):
             report = report.but(

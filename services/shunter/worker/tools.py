@@ -219,8 +219,11 @@ def _bind(
     """Find wrong arguments here: a TypeError from the call would be an unknown effect."""
     if key is not None and "idempotency_key" in arguments:
         raise BadArguments("idempotency_key is given by the runtime")
-    if absent := [name for name in tool.once_per if arguments.get(name) is None]:
-        raise BadArguments(f"missing {', '.join(absent)}, which once_per names")
+    # Left to its default in one call and given in the next, it would make two keys of one effect.
+    if absent := [
+        name for name in (*tool.once_per, *tool.distinct_by) if arguments.get(name) is None
+    ]:
+        raise BadArguments(f"missing {', '.join(absent)}, which tells one effect from another")
     arguments = deepcopy(arguments) | ({} if key is None else {"idempotency_key": key})
     try:
         inspect.signature(function).bind(**arguments)

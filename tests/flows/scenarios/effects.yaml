@@ -257,3 +257,26 @@ expect: |
   router: refund (caller) → review: agents_exhausted (a: it names R-9999, which no tool returned and the caller did not give)
   => needs_review: agents_exhausted ['a'] [pay done]: 'a: it names R-9999, which no tool returned and the caller did not give'
   paid: ['pay']
+
+---
+name: an agent cannot answer while its payment may still land
+catalog:
+  intents: { refund: {} }
+  agents: { a: { capabilities: [refund], tools: [orders, pay] } }
+  tools: { orders: {}, pay: { side_effect: true, reconcile: true, deduplicates: true } }
+  policy: { retries: 1 }
+tools: { pay: [raise: TimeoutError] }
+agents: { a: [[call: pay], [call: orders, answer: It failed. Please try again.]] }
+request: { intent: refund }
+expect: |
+  router: refund (caller) → a: the only one eligible
+  worker: looked up pay: not found, and safe to send again
+  worker: pay: pay may have taken effect (TimeoutError: scripted)
+  worker: a failed (unknown_effect): pay may have taken effect (TimeoutError: scripted)
+  fallback: unknown_effect failure of a (unknown_effect): retry in 0.017 s
+  router: refund (caller) → a: attempt 2
+  worker: orders: ok
+  worker: a failed (unknown_effect): pay may have taken effect
+  fallback: unknown_effect failure of a (unknown_effect): try another agent
+  router: refund (caller) → review: agents_exhausted (a: pay may have taken effect)
+  => needs_review: agents_exhausted ['a'] [pay unknown]: 'a: pay may have taken effect'

@@ -51,6 +51,11 @@ def upgrade() -> None:
         Column("due", Double, nullable=False),
     )
     op.create_table(
+        "shunter_identity",
+        Column("row", Integer, primary_key=True, autoincrement=False),
+        Column("name", Text, nullable=False),
+    )
+    op.create_table(
         "shunter_log",
         Column("topic", Text, primary_key=True),
         Column("position", BigInteger, primary_key=True),
