@@ -3,7 +3,8 @@
     OMP_NUM_THREADS=1 python benchmarks/routing.py DATA
 
 DATA has a folder for each set, with train*.jsonl, val.jsonl and test.jsonl. A row is
-{"text", "label"}, and a null label is out of scope. The output is Markdown.
+{"text", "label"}, and a null label is out of scope; NLU++ has a list of "labels" instead.
+The output is Markdown.
 """
 
 import argparse
@@ -24,6 +25,7 @@ from routing_data import (
     remembering,
     small_catalogs,
 )
+from routing_several import print_several
 
 from shunter.classifier.encoder import Encoder, load_encoder
 from shunter.classifier.model import Classifier
@@ -135,11 +137,14 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
-    parser.add_argument("--only", choices=("quality", "speed"))
+    parser.add_argument("--only", choices=("quality", "several", "speed"))
     arguments = parser.parse_args()
-    if arguments.only != "speed":
-        print_quality(arguments.data, arguments.split, remembering(load_encoder(arguments.encoder)))
-    if arguments.only != "quality":
+    encoder = remembering(load_encoder(arguments.encoder))
+    if arguments.only in (None, "quality"):
+        print_quality(arguments.data, arguments.split, encoder)
+    if arguments.only in (None, "several"):
+        print_several(arguments.data, arguments.split, encoder, THRESHOLD)
+    if arguments.only in (None, "speed"):
         clinc = load(arguments.data / "clinc150", arguments.split)
         print_speed(*clinc, load_encoder(arguments.encoder))
 

@@ -1,99 +1,97 @@
-"""Cuts a normalised text into clauses, and finds the scope of each refusal.
+"""Cuts a normalised text into clauses, and says what part each plays.
 
-Only a negated wish or order is a refusal: "I don't want", "do not send", "不要". A negated fact,
-such as "it hasn't arrived" or "我没收到", describes a problem, and is the request's whole point.
+These are closed lists of function words, in English and Chinese. Other languages are cut at
+punctuation alone. Every repeat in a pattern is bounded, so the time is linear in the text.
 """
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
 
+from .refusals import split_refusal
 from .text import WORD
 
-_SUBJECT = r"(?:i|we)(?:'m|'d|'re| am| are| would)?"
-_NEW_CLAUSE = (
-    r"(?:i|i'd|i'm|i've|we|it|it's|my|also|then|please|just|can|could|would|will|do|does|don't|"
-    r"is|are|has|have|what|what's|where|where's|when|why|how|tell|let|give|send|show|"
-    r"\w{2,20} (?:my|me|it|the|this|that|an?|to))"
+Role = Literal["request", "statement", "aside"]
+
+# "And" joins two clauses or two things ("a refund and an invoice"), but not "terms and conditions".
+_AFTER_AND = (
+    r"(?:i|we|it|my|an?|the|also|then|please|just|can|could|would|will|do|does|don't|is|are|has|"
+    r"have|what|where|when|why|how|\w{2,20} (?:my|me|it|the|this|that|an?|to|\w{0,4}\d{3,20}))\b"
 )
 _BREAK = re.compile(
-    r"[;!?。\n—]+|(?<!\d),|,(?!\d)|\.+(?= |$)| -+ "
-    rf"| (?:and|plus)(?: also| then)? (?={_NEW_CLAUSE}\b)| and (?:also|then) | as well as "
-    r"| but (?=\w)| (?=(?:because|instead of|rather than|and not)\b)"
-    r"|(?<!\bi)(?<!\bwe)(?<!\byou) (?=(?:(?:i|we) )?(?:just|only) (?:want|need|tell|let|give|send)\b)"
-    r"|但是|不过|而是|另外|顺便|然后|并且|以及|同时|(?=而不是|因为|我只[想要是])|(?<!我)(?=只想|只要|只是)"
-    r"|(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])"
+    r"[;!。\n—]|(?<=\?)|(?<!\d),|,(?!\d)|\.(?= |$)| - "
+    rf"| (?=(?:and|plus) {_AFTER_AND}|(?:as well as|but|because|instead of|rather than|and not) )"
+    r"|(?=但是|不过|而是|而不是|因为|另外|顺便|然后|以及|同时|并(?![不没非未])|还要|还想)"
+    r"|(?<=不要了)|(?<=不想要了)|(?<=[\u3400-\u9fff]) (?=[\u3400-\u9fff])"
 )
-_REASON = re.compile(r"(?:because|since|as|cause|so that|in case|otherwise)\b|因为|由于|否则|不然")
-
-# "Don't forget to" and "I don't want to wait for" ask for what follows, and "don't know" is a fact.
-_STILL_WANTED = (
-    r"(?! (?:to )?(?:forget|miss|wait|lose|hesitate|delay|be|have to|let|make me|keep me)\b)"
+# Commas that are missing, and commas that would part a "not" from its verb.
+_CORRECTION = re.compile(
+    r"(\b(?:want|need|like)(?: (?!(?:is|was|are|am|do|did|does|why)\b)\w{1,20}){1,4})"
+    r" not (?=(?:an?|the|to|\w{2,20}(?<!ed)(?<!ing) it)\b)"
 )
-_STATE = (
-    r"(?! (?:know|have|see|think|understand|remember|recall|recogni[sz]e|get|like|seem|you|i)\b)"
+_PARENTHESIS = re.compile(r"(?:(?<=do not)|(?<=don't)), [^,.]{1,40},(?= (?:want|need)\b)")
+_LINK = re.compile(
+    r"(?:(?:and|also|plus|then|as well as|but|so)\b ?){1,3}"
+    r"|但是|不过|而是|另外|顺便|然后|以及|同时|并且?|还(?=[要想])"
 )
-_DO_NOT = r"(?:don'?t|do not)"
-_ADVERB = r"(?: (?:really|actually|even|just|still|definitely))?"
-_LEAD_IN = r"^(?:(?:and|but|so|no|please|actually|just|ok) ){0,3}"
-_REFUSAL = re.compile(
-    "|".join(
-        [
-            rf"(?:{_LEAD_IN}|\b{_SUBJECT}{_ADVERB} )(?:{_DO_NOT}|no longer|never|didn'?t|did not)"
-            rf"{_ADVERB} (?:want(?:ed)?|need|wish|require|care (?:about|for)|ask(?:ed)? for)\b"
-            + _STILL_WANTED,
-            rf"(?:{_LEAD_IN}|\b{_SUBJECT}{_ADVERB} )not{_ADVERB} "
-            r"(?:(?:asking|looking|here|calling) (?:for|to|about)|interested in|after|trying to)\b",
-            rf"\b{_SUBJECT} (?:rather not|prefer not to)\b",
-            r"\b(?:this|it)(?: is not| isn'?t|'s not) about\b",
-            r"\bno need (?:to|for)\b",
-            rf"{_LEAD_IN}{_DO_NOT}\b(?! (?:want|need)\b){_STILL_WANTED}{_STATE}",
-            _LEAD_IN + r"(?:instead of|rather than|never ?mind|forget(?: about)?(?= the\b))\b",
-            _LEAD_IN + r"not(?= (?:an?|the|my|for|to)\b)",
-            _LEAD_IN + r"no(?= [\w ]{1,30} (?:needed|necessary|required|wanted|please|thanks)$)",
-            r"^no(?= \w{1,20}$)(?! (?:problem|worries|thanks|idea)$)",
-            r"\b(?:is not|isn'?t|are not|aren'?t|not) (?:needed|necessary|what i want)$",
-            r"(?:(?<!要)不要|(?<!想)不想要?|(?<!用)不用|(?<!需)(?<!需要)不需要|无需|不必|不打算"
-            r"|(?<!是)不是(?:想要|要|想|来|问)|而不是|(?:^|(?<=[请先你就万也]))别(?![的人处]))"
-            r"(?!再?(?:忘|等|错过|拖|让我|紧|被))(?![^,]{0,30}[吗嗎]$)",
-        ]
-    )
+_CONTRAST = ("but", "so", "但是", "不过", "而是")
+_REASON = re.compile(r"(?:because|since|cause|as (?:i|it|my|the)|otherwise)\b|因为|由于|否则|不然")
+_SETTING = re.compile(
+    r"(?:if|unless|after|before|once|while|without|in case|when (?:i|we|it|my))\b"
+    r"|如果|要是|既然|最好|.{0,12}(?:以后|之后|过后|完后|结束后|的时候)$"
 )
-_ENDING = re.compile(
-    r"\b(?:cancel|stop|clos(?:e|ing)\b|unsubscrib|terminat|delet|remov|disabl|deactivat|quit\b|"
-    r"end\b|turn off|opt out|get rid|return)|取消|退订|注销|关闭|停止|删除|解约|退货"
+_REQUEST = re.compile(
+    r"\?$|^(?:can|could|would|will|do|does|is|are|has|have|what|where|when|why|how|which|who)\b"
+    r"|\b(?:please|want|need|'d like|would like|tell me|let me know)\b"
+    # An order opens with a verb and its object, so with no pronoun, preposition or conjunction.
+    r"|^(?!(?:i|we|it|you|they|he|she|there|that|this|for|in|on|at|with|without|to|from"
+    r"|if|unless|after|before|once|while)\b)"
+    r"\w{2,20}(?<!ed)(?<!ing) (?:my|me|it|the|this|that|an?|to|\w{0,4}\d{3,20})\b"
+    r"|[请帮想要查吗呢哪]|给我|麻烦|怎么|什么|多少|如何|告诉"
 )
+_TROUBLE = re.compile(r"n't\b|\b(?:not|never|no|cannot|cant|wont)\b|[没未]|不[了到上开能]|无法")
 
 
 @dataclass(frozen=True)
 class Clause:
     text: str
-    start: int
+    """Without the word that links it to the clause before."""
+    role: Role
+    added: bool
+    """It follows "and", "also" or the like, which announce one more thing."""
     refused: str | None
-    """What it turns down, which may be empty, or None if it is no refusal."""
+    """What it turns down, or None if it is no refusal."""
 
     @property
     def is_reason(self) -> bool:
         return bool(_REASON.match(self.text))
 
+    @property
+    def reports_trouble(self) -> bool:
+        return bool(_TROUBLE.search(self.text))
+
 
 def clauses(text: str) -> list[Clause]:
-    edges = [0, *(edge for found in _BREAK.finditer(text) for edge in found.span()), len(text)]
-    parts = [(start, text[start:end]) for start, end in zip(edges[::2], edges[1::2], strict=True)]
-    return [
-        Clause(part.strip(), start + len(part) - len(part.lstrip()), _refused(part.strip()))
-        for start, part in parts
-        if WORD.search(part)
-    ]
+    found: list[Clause] = []
+    added = False
+    text = _CORRECTION.sub(r"\1, i don't want ", _PARENTHESIS.sub("", text))
+    parts = [part.strip() for part in _BREAK.split(text) if WORD.search(part)]
+    for part, following in pairwise([*parts, ""]):
+        if link := _LINK.match(part):
+            added = not link[0].startswith(_CONTRAST)
+            part = part[link.end() :]
+        if not WORD.search(part):
+            continue  # "Also, ..." keeps its link for the clause that follows
+        for piece, refused in split_refusal(part, following):
+            found.append(Clause(piece, _role(piece), added, refused))
+            added = False
+    return found
 
 
-def _refused(clause: str) -> str | None:
-    if not (cue := _REFUSAL.search(clause)):
-        return None
-    after = clause[cue.end() :].strip()
-    # The thing can come first: "a refund is not needed", "退款就不用了".
-    return after if after.strip("了啦的吧啊") else clause[: cue.start()].strip()
-
-
-def ends_something(text: str) -> bool:
-    """Whether it speaks of cancelling or the like, which is what not wanting a thing can mean."""
-    return bool(_ENDING.search(text))
+def _role(clause: str) -> Role:
+    if _REASON.match(clause):
+        return "aside"
+    if _REQUEST.search(clause):
+        return "request"
+    return "aside" if _SETTING.match(clause) else "statement"

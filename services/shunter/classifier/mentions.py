@@ -1,8 +1,11 @@
 """Reads a text clause by clause: what it refuses, and the different things that it asks for.
 
 Neither an embedding nor an n-gram can tell "I don't want a refund" from its opposite, and both
-blur two requests into one unsure one. So refusals are cut out first, the rest is read whole, and
-then its clauses are read singly to see whether they disagree.
+blur two requests into one unsure one. So the order is:
+
+1. Refusals are cut out, and the intents that they name leave the running.
+2. The rest is read whole. If it has one clause, that is the answer.
+3. Its clauses are read singly, to see whether they ask for different things.
 """
 
 from collections.abc import Sequence
@@ -10,15 +13,33 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .clauses import Clause, clauses, ends_something
+from .clauses import Clause, clauses
+from .passages import SHORT
 from .reading import Lifts, Reader, Reading
+from .refusals import ends_something
+from .scorer import Lessons
+from .text import content_words
 
+# These bound the calls to the encoder.
 _MAX_REFUSALS = 3
 _MAX_CLAUSES = 5
-_MAX_LENGTH = 240
-_NAMED = 0.4
-_MENTIONED = 0.5
+_FAMILIAR = 0.2
+
+_NAMED = 0.4  # low, since to ask needlessly costs less than to do what was refused
 _SURE = 0.75
+_MOST_BY_COMPANY = 0.85
+_HINT = 0.3  # a little less than a keyword
+
+# A second intent must show in the whole text, and its clause must not also read as the first.
+_TRACE = 0.05
+_SHARE_OF_WHOLE = 0.2
+_OVERLAP = 0.25
+# The confidence and the score that its clause needs. The less a clause looks like one more
+# request, the more like the examples it must be.
+_ANNOUNCED = (0.5, 0.25)
+_REQUESTED = (0.75, 0.25)
+_TROUBLE = (0.6, 0.2)
+_STATED = (0.9, 0.5)
 
 
 @dataclass(frozen=True)
@@ -28,56 +49,133 @@ class Understood:
 
 
 class Listener:
-    def __init__(
-        self, reader: Reader, titles: Sequence[Sequence[str]], examples: Sequence[Sequence[str]]
-    ) -> None:
+    def __init__(self, reader: Reader, lessons: Lessons) -> None:
         self._reader = reader
-        # The intents that a refusal can be a request for.
-        self._declining = {
-            intent
-            for intent, texts in enumerate(examples)
-            if ends_something(titles[intent][0])
-            or any(clause.refused is not None for text in texts for clause in clauses(text))
-        }
+        self._vocabulary = [
+            content_words(" ".join([*titles, *examples]))
+            for titles, examples in zip(lessons.titles, lessons.examples, strict=True)
+        ]
+        self._endings = {i for i, titles in enumerate(lessons.titles) if ends_something(titles[0])}
+        # What each intent's own examples turn down. For these, a refusal can be the request.
+        self._declined = [
+            [content_words(c.refused) for t in texts for c in clauses(t) if c.refused is not None]
+            for texts in lessons.examples
+        ]
 
     def understand(self, text: str, lifts: Lifts) -> Understood:
         parts = clauses(text)
         refused: set[int] = set()
+        whole = None
         for clause in self._likeliest([c for c in parts if c.refused], _MAX_REFUSALS):
-            if (intent := self._refuses(clause)) is not None:
+            alone = len(parts) == 1 and not refused and len(text) <= SHORT
+            said = self._reader.read(text if alone else clause.text[:SHORT])
+            if (intent := self._turned_down(clause, said, alone)) is not None:
                 refused.add(intent)
-                parts.remove(clause)
+                parts = [other for other in parts if other.text != clause.text]
+            elif alone and not lifts:
+                whole = said
         if refused:
             text = ", ".join(clause.text for clause in parts)
-        whole = self._reader.read(text, lifts, without=refused)
-        asked = [clause for clause in parts if not clause.is_reason]
-        if len(asked) < 2:
+            refused -= self._asked_after_all(text)
+            lifts = self._hint(text, refused) | dict(lifts)
+        whole = whole or self._without_reasons(parts, lifts, refused)
+        whole = whole or self._reader.read(text, lifts, refused)
+        mentions = self._mentions(parts, whole, refused)
+        if len(mentions) < 2:
             return Understood(whole)
-        found: dict[int, Reading] = {}
-        for clause in self._likeliest(asked, _MAX_CLAUSES):
-            reading = self._reader.read(clause.text[:_MAX_LENGTH], without=refused)
-            if reading.confidence >= _MENTIONED:
-                found[reading.intent] = max(found.get(reading.intent, reading), reading, key=_sure)
-        if len(found) < 2:
-            return Understood(whole)
-        return Understood(max(found.values(), key=_sure), list(found.values()))
+        surest = max(mentions, key=lambda reading: reading.confidence)
+        return Understood(surest, [_beside(reading, surest) for reading in mentions])
 
-    def _refuses(self, clause: Clause) -> int | None:
-        thing = self._reader.read((clause.refused or "")[:_MAX_LENGTH])
-        said = self._reader.read(clause.text[:_MAX_LENGTH])
-        if said.intent in self._declining and not ends_something(clause.text):
-            if said.intent == thing.intent or said.confidence > thing.confidence:
+    def _turned_down(self, clause: Clause, said: Reading, alone: bool) -> int | None:
+        """The intent that a refusal names. None if it names none, or is itself a request."""
+        refused = (clause.refused or "")[:SHORT]
+        words, declined = content_words(refused), self._declined[said.intent]
+        may_be_request = bool(declined) or said.intent in self._endings
+        thing = self._reader.skim(refused)
+        if thing.confidence < _SURE:
+            # A lone clause is spared a second call to the encoder unless much depends on it.
+            thing = self._reader.read(refused) if words and (may_be_request or not alone) else said
+        if may_be_request and not ends_something(refused):
+            if not words or (thing.intent != said.intent and thing.confidence < said.confidence):
                 return None
-        best = max(thing, said, key=_sure)
-        return best.intent if best.confidence >= _NAMED else None
+            if thing.intent == said.intent:
+                if said.intent in self._endings or any(words & other for other in declined):
+                    return None
+        return thing.intent if thing.confidence >= _NAMED else None
+
+    def _asked_after_all(self, rest: str) -> set[int]:
+        # "Don't refund the lamp, refund the chair". It takes the intent's own words: in meaning,
+        # "I want a replacement" is near enough to a refund.
+        reading = self._reader.skim(rest)
+        known = content_words(rest) & self._vocabulary[reading.intent]
+        return {reading.intent} if known and reading.confidence >= _SURE else set()
+
+    def _hint(self, rest: str, refused: set[int]) -> dict[int, float]:
+        # "Just tell me where it is" has no subject, and alone it would mean nothing. The refusal
+        # shows that the subject is the catalog's, so it is enough that one intent has its words.
+        words = content_words(rest)
+        fits = [i for i, own in enumerate(self._vocabulary) if words <= own and i not in refused]
+        return {fits[0]: _HINT} if words and len(fits) == 1 else {}
+
+    def _without_reasons(
+        self, parts: list[Clause], lifts: Lifts, refused: set[int]
+    ) -> Reading | None:
+        """The reading of what is asked, if that is clear without the "because"."""
+        asked = [clause.text for clause in parts if not clause.is_reason]
+        if not 0 < len(asked) < len(parts):
+            return None
+        reading = self._reader.read(", ".join(asked), lifts, refused)
+        return reading if reading.confidence >= _SURE else None
+
+    def _mentions(self, parts: list[Clause], whole: Reading, refused: set[int]) -> list[Reading]:
+        asked = [clause for clause in parts if clause.role != "aside"]
+        if len(asked) < 2 or (whole.scores >= _TRACE).sum() < 2:
+            return []
+        asked = self._likeliest(asked, _MAX_CLAUSES)
+        found: dict[int, Reading] = {}
+        for clause, following in zip(asked, [*asked[1:], None], strict=True):
+            reading = self._reader.read(clause.text[:SHORT], without=refused)
+            listed = clause.added or bool(following and following.added)
+            if _counts(clause, listed, reading, whole):
+                earlier = found.get(reading.intent, reading)
+                found[reading.intent] = max(earlier, reading, key=lambda each: each.confidence)
+        return list(found.values())
 
     def _likeliest(self, parts: list[Clause], limit: int) -> list[Clause]:
+        """In their order. Past the limit, n-grams choose, since they are cheap."""
+        parts = list({clause.text: clause for clause in parts}.values())
         if len(parts) <= limit:
             return parts
-        familiarity = self._reader.familiarity([clause.text[:_MAX_LENGTH] for clause in parts])
+        parts = parts if len(parts) <= 160 else parts[:80] + parts[-80:]
+        familiarity = self._reader.familiarity([clause.text[:SHORT] for clause in parts])
         chosen = sorted(np.argsort(-familiarity, kind="stable")[:limit])
-        return [parts[i] for i in chosen if familiarity[i] > 0.2]
+        return [parts[i] for i in chosen if familiarity[i] >= _FAMILIAR]
 
 
-def _sure(reading: Reading) -> float:
-    return reading.confidence
+def _beside(reading: Reading, surest: Reading) -> Reading:
+    """Confidence allows for strays, and a clause beside a sure request is seldom one.
+
+    So its odds are doubled, though never to where a high-risk intent would pass on that account.
+    """
+    own = reading.confidence
+    doubled = min(2 * own / (1 + own), surest.confidence, _MOST_BY_COMPANY)
+    return Reading(reading.scores, max(own, doubled) if surest.confidence >= _SURE else own)
+
+
+def _counts(clause: Clause, listed: bool, reading: Reading, whole: Reading) -> bool:
+    """Whether a clause asks for its intent, and is not just a detail of the main request."""
+    score, trace = reading.scores[reading.intent], whole.scores[reading.intent]
+    if reading.intent == whole.intent:
+        return reading.confidence >= _ANNOUNCED[0]
+    announced = listed and clause.role == "request"
+    if trace < _TRACE or reading.scores[whole.intent] > _OVERLAP * (2 if announced else 1) * score:
+        return False
+    if announced:
+        confidence, least = _ANNOUNCED
+    elif trace < max(2 * _TRACE, _SHARE_OF_WHOLE * whole.scores[whole.intent]):
+        return False
+    elif clause.added or clause.role == "request":
+        confidence, least = _REQUESTED
+    else:
+        confidence, least = _TROUBLE if clause.reports_trouble else _STATED
+    return bool(reading.confidence >= confidence and score >= least)

@@ -58,7 +58,7 @@ class Classifier:
         )
         words = [keywords.get(name, ()) for name in names]
         self._reader = Reader(lessons, encoder, similarity, words, keyword_weight)
-        self._listener = Listener(self._reader, lessons.titles, lessons.examples)
+        self._listener = Listener(self._reader, lessons)
 
     def classify(self, text: str, favoured: Mapping[str, float] = MappingProxyType({})) -> Guess:
         """Blocks for milliseconds. Threads may share it, and equal texts get equal guesses.

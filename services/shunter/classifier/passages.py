@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from .text import WORD, sentences
 
-_SHORT = 240  # characters; about what the encoder can hold of a log
+SHORT = 240  # characters; about what the encoder can hold of a log
 _HEAD, _TAIL = 2000, 4000
 _EDGE_WORDS = (6, 12)
 _SENTENCES = 80  # from each end
@@ -26,12 +26,12 @@ def clip(text: str) -> str:
 
 def passages(text: str, familiarity: Callable[[Sequence[str]], NDArray[np.float64]]) -> list[str]:
     """The text itself and, if it is long, up to five parts of it."""
-    if len(text) <= _SHORT or not (parts := sentences(text)):
+    if len(text) <= SHORT or not (parts := sentences(text)):
         return [text]
     chosen = [parts[0], parts[-1]]
-    if len(parts[-1]) > _SHORT:  # the request may follow the log with nothing between them
+    if len(parts[-1]) > SHORT:  # the request may follow the log with nothing between them
         starts = [word.start() for word in WORD.finditer(parts[-1])]
         chosen[1:] = [parts[-1][starts[-count:][0] :] for count in _EDGE_WORDS]
-    others = list(dict.fromkeys(part[:_SHORT] for part in parts[:_SENTENCES] + parts[-_SENTENCES:]))
+    others = list(dict.fromkeys(part[:SHORT] for part in parts[:_SENTENCES] + parts[-_SENTENCES:]))
     chosen += [others[i] for i in np.argsort(-familiarity(others), kind="stable")[:_LIKELIEST]]
-    return list(dict.fromkeys([text, *(part[:_SHORT] for part in chosen)]))
+    return list(dict.fromkeys([text, *(part[:SHORT] for part in chosen)]))

@@ -40,7 +40,8 @@ leave it | negative | 👎 | ❌
 _POLITE = """
 please | pls | thanks | thank you | thanks a lot | thank you very much | thx | cheers | oh | well
 then | now | and | just | great | perfect | sorry | actually
-的 | 了 | 吧 | 啊 | 呀 | 啦 | 哦 | 嘞 | 滴 | 那 | 那就 | 我 | 请 | 谢谢 | 謝謝 | 谢谢你 | 多谢 | 麻烦了
+的 | 了 | 吧 | 啊 | 呀 | 啦 | 哦 | 嘞 | 滴 | 那 | 那就 | 我 | 请
+谢谢 | 謝謝 | 谢谢你 | 多谢 | 麻烦了
 """
 _MEANING: dict[tuple[str, ...], bool | None] = (
     dict.fromkeys(_phrases(_POLITE))
@@ -85,15 +86,18 @@ _WHETHER = re.compile(
             r"\b(?:wonder|wondering|know|ask|asking|check|curious) (?:if|whether)\b",
             r"\bdo you (?:\w{1,12} )?(?:offer|accept|allow|do|give|take|support|provide|have)\b",
             _OPENING + r"(?:do you(?! mind)|any chance|any way)\b",
+            _OPENING + r"(?:can|could|will|would) (?!you\b)[^,.;!?\n]{1,40} be\b",
+            r"\b(?:would|will) you (?!please|mind)[^,.;!?\n]{1,60} if (?!possible|you\b)",
             r"\bhow (?:do|does|can|could|would|should|will|to|long|much|soon)\b",
             r"\bwhat (?:if|happens|would|will happen|do (?:i|we) (?:need|have to))\b",
             r"\bwhat(?:'s| is| are) [^,.;!?\n]{0,40}(?:polic(?:y|ies)|process|options|steps)\b",
             _OPENING + r"(?:suppose|supposing|hypothetically)\b",
             # With "帮我" or "给我" the same forms are a polite order, like "can you".
-            r"(?:能不能|可不可以|能否|可否|是否(?:可以|能)|(?:可以|能)(?=[^,.;!?。\n]{0,30}[吗嗎么嘛?]))"
-            r"(?![^,.;!?。\n]{0,4}(?:帮|幫|给我|替我|麻烦))(?<!能不能(?=帮))(?!不能|不可以)",
+            r"(?:能不能|可不可以|能否|可否|(?:可以|(?<![功性智])能)(?=[^,.;!?。\n]{0,30}[吗嗎么嘛?]))"
+            r"(?![^,.;!?。\n]{0,4}(?:帮|幫|给我|替我|麻烦))(?!不能|不可以)",
             r"(?:支持|允许|符合|有资格|来得及|会|需要)[^,.;!?。\n]{0,30}[吗嗎]",
-            r"支不支持|会不会|是否|有没有(?:办法|可能)|来不来得及|(?:行|可以|能行)不行?\W{0,3}$",
+            r"支不支持|会不会|是否|有没有(?:办法|可能)|来不来得及",
+            r"(?:能|可以|行)[^,.;!?。\n]{0,10}不行?[?。]?$",
             r"(?:怎么|怎麼)(?!还|没|不|这么|那么|回事|又)|如何|怎样|会怎",
             r"(?:如果|要是|假如|万一)[^.;!?。\n]{0,40}[吗嗎呢?]",
             r"(?:政策|流程|条件|规则)是?(?:什么|啥)",

@@ -89,6 +89,10 @@ class Reader:
                     return reading
         return self._read(self._full, parts, lifts, without)
 
+    def skim(self, text: str) -> Reading:
+        """By n-grams and keywords alone, at a tenth of the cost."""
+        return self._read(self._quick, passages(text, self.familiarity), _NO_LIFTS, ())
+
     def _read(
         self, scorer: Scorer, parts: list[str], lifts: Lifts, without: Collection[int]
     ) -> Reading:

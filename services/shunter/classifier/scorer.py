@@ -14,7 +14,7 @@ from .background import BACKGROUND
 from .kernel import USUAL_SIMILARITY, Kernel
 from .ridge import Indices, Matrix, Ridge
 from .text import normalise
-from .vectors import Embedder, encode_all
+from .vectors import Embedder, encode, encode_all
 
 T = TypeVar("T")
 
@@ -91,7 +91,7 @@ class Scorer:
 
         With them comes the share of each that may stand: 0 if a counter-example is nearer.
         """
-        vectors = self._encoder.layers(text)[None] if self._encoder else None
+        vectors = encode(self._encoder, text)[None] if self._encoder else None
         row = self._kernel.rows([text], vectors).astype(np.float32)
         allowed = np.ones(len(self._weights))
         for intent, (examples, counters) in self._contested.items():

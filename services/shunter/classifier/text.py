@@ -14,6 +14,15 @@ WORD = re.compile(rf"[{UNSPACED}]|{SPACED_LETTER}+|[\u2600-\u27bf\U0001f300-\U00
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u2060\ufeff\ufe0f]")
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+|(?<=[。!?])(?=[^\x00-\x7f])|(?<=。)|\n")
+_FUNCTION_WORDS = frozenset(
+    WORD.findall(
+        """i me my we us our you your it its this that these those they them one a an the is are am
+        was be been has have had do does did can could will would d m s ll ve re to of for about in
+        on at with and or but if so just only please thanks now any more anymore really instead
+        want need like know tell let show give find out see
+        我你您它们这那个的了吗呢吧啊呀是在只想要知道告诉请帮给一下就再"""
+    )
+)
 
 
 def normalise(text: str) -> str:
@@ -29,3 +38,8 @@ def name_as_words(name: str) -> str:
 
 def sentences(text: str) -> list[str]:
     return [part.strip() for part in _SENTENCE_END.split(text) if WORD.search(part)]
+
+
+def content_words(text: str) -> set[str]:
+    """The words of a normalised text that could tell one request from another."""
+    return set(WORD.findall(text)) - _FUNCTION_WORDS
