@@ -140,10 +140,11 @@ _CHANGES = (
 def fit(catalog):
     """In place of the classifier: sure of a text that begins with an intent's name."""
 
-    def classify(text):
+    def classify(text, boosts=None):
         word = text.split()[0]
         if word in catalog.intents:
-            return SimpleNamespace(scores=((word, 1.0),), confidence=1.0)
-        return SimpleNamespace(scores=(("track", 0.3), ("card", 0.2)), confidence=0.3)
+            return SimpleNamespace(scores=((word, 1.0),), confidence=1.0, margin=1.0, mentions=())
+        scores = (("track", 0.3), ("card", 0.2))
+        return SimpleNamespace(scores=scores, confidence=0.3, margin=0.1, mentions=())
 
     return Reader(catalog, classify), "none"
