@@ -8,6 +8,7 @@ from shunter.evaluation.cases import Case
 from shunter.evaluation.files import read_cases
 from shunter.evaluation.trial import problems
 from tests.evaluation.desk import project
+from tests.judge.scripted import answer, scripted_model
 
 REFUND = {"text": "I want my money back", "labels": ["refund"]}
 TRACK = {"text": "where is my parcel", "labels": ["track"]}
@@ -80,6 +81,35 @@ def test_failures_in_one_case_do_not_change_the_route_of_the_next():
     failing = Case(text="where is my parcel boom", labels=["track"], ending="completed")
     trials = scoring.try_all([failing, Case(**TRACK, allowed_agents=["first"])], app._project())
     assert [trial.run.path for trial in trials] == [["first", "second"], ["first"]]
+
+
+def test_the_judge_has_its_say_in_both_kinds_of_case_and_sees_no_secret():
+    plain = Case(text="qwxz 4111111111111111", labels=["repair"])
+    with scripted_model(lambda body: answer(body, "lamp")) as model:
+        judge = {"url": model.url, "model": "any", "timeout": "60s"}
+        desk = project(policy={"encoder": "none", "judge": judge})
+        trials = scoring.try_all([plain, plain.but(ending="completed"), Case(**TRACK)], desk)
+    assert [(t.goal.layer, t.routed_rightly) for t in trials] == [
+        ("judge", True),
+        ("judge", True),
+        ("classifier", True),
+    ]
+    assert len(model.requests) == 2
+    assert "4111" not in str(model.requests)
+
+
+def test_a_case_can_say_what_a_tool_with_no_code_returns():
+    app = Shunter({"tools": {"orders": {}}}, encoder="none")
+
+    @app.agent(examples=[TRACK["text"]], tools=["orders"])
+    async def track(task):
+        return await task.call("orders")
+
+    cases = [
+        Case(text="qwxz", must_ask=True),
+        Case(**TRACK, must_ask=False, returns={"orders": "x"}),
+    ]
+    assert scoring.try_all(cases, app._project())[1].run.status == "completed"
 
 
 def test_the_demo_passes_its_eval_set(tmp_path, monkeypatch):

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from shunter.catalog.check import did_you_mean
+from shunter.classifier.text import normalise
 from shunter.client import make_request
 from shunter.contracts.base import Id, Model, Text, Values
 from shunter.contracts.catalog import Catalog, Texts
@@ -136,8 +137,8 @@ def intent_named(name: str, catalog: Catalog) -> str | None:
     """In any letter case. None for the ways in which people write that there is no intent."""
     if name in catalog.intents:
         return name
-    folded = name.strip().casefold()
-    alike = [intent for intent in catalog.intents if intent.casefold() == folded]
+    folded = normalise(name)
+    alike = [intent for intent in catalog.intents if normalise(intent) == folded]
     if len(alike) == 1:
         return alike[0]
     if folded in _NO_LABEL:
@@ -162,6 +163,9 @@ def _check_names(case: Case, catalog: Catalog) -> None:
     for fault in case.faults:
         if fault.agent and catalog.agents[fault.agent].review:
             raise ValueError(f"{fault.agent} stands for people, so no fault can strike it")
+        if fault.tool and fault.tool not in case.returns:
+            if not (catalog.tools[fault.tool].run or catalog.tools[fault.tool].side_effect):
+                raise ValueError(f"{fault.tool} has no code; give its result under returns")
         if fault.fault == "partial_success" and not fault.agent:
             raise ValueError("partial_success is a fault of an agent")
         if fault.fault == "unknown_effect":

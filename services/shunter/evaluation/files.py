@@ -85,7 +85,7 @@ def _json(text: str) -> Any:
 
 
 def _json_rows(path: Path, text: str) -> Rows:
-    if path.suffix.lower() == ".json" and text.lstrip().startswith("["):
+    if re.match(r"\s*\[\s*\{", text):
         try:
             items = json.loads(text)
         except json.JSONDecodeError as error:

@@ -70,12 +70,10 @@ def by_intent(trials: Trials) -> dict[str, Metrics]:
 
 
 def confusions(trials: Trials) -> list[dict[str, Any]]:
-    """The commonest first."""
+    """Wrong routes, then what was not routed. Of each, the commonest first."""
     pairs = Counter((t.label, t.decision) for t in trials if t.label != t.decision)
-    return [
-        {"label": label, "decision": decision, "cases": count}
-        for (label, decision), count in sorted(pairs.items(), key=lambda pair: (-pair[1], pair[0]))
-    ]
+    ranked = sorted(pairs, key=lambda pair: (pair[1] == NONE, -pairs[pair], pair))
+    return [{"label": pair[0], "decision": pair[1], "cases": pairs[pair]} for pair in ranked]
 
 
 def bin_of(value: float) -> int:

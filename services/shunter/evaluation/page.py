@@ -20,6 +20,7 @@ def page(title: str, report: Report, trials: Trials) -> str:
         title=title,
         report=report,
         figure=figure,
+        axis_top=plots.axis_top,
         table=comparison(report),
         grid=plots.confusion_grid(trials),
         bars=plots.histogram(trials),

@@ -1,6 +1,7 @@
 """The numbers behind the HTML report's plots. The template draws them."""
 
 from collections import Counter
+from math import ceil
 from typing import Any
 
 from shunter.evaluation.cases import NONE
@@ -14,12 +15,19 @@ def confusion_grid(trials: Trials) -> dict[str, Any]:
     counts = Counter((trial.label, trial.decision) for trial in trials)
     trouble = Counter[str]()
     for (label, decision), count in counts.items():
-        trouble.update(dict.fromkeys((label, decision), count * (label != decision)))
+        # Asking is commoner than a wrong route, and would crowd those out.
+        trouble.update(dict.fromkeys((label, decision), count * (decision not in (label, NONE))))
     del trouble[NONE]
     shown = sorted(trouble, key=lambda name: (-trouble[name], name))[:_MOST_INTENTS]
     names = [*sorted(shown), NONE]
     rows = [[counts[label, decision] for decision in names] for label in names]
     return {"names": names, "rows": rows, "of": len(trouble)}
+
+
+def axis_top(tallest: int) -> int:
+    """A round height, of five equal steps."""
+    unit: int = 10 ** (len(str(tallest // 5)) - 1)
+    return 5 * unit * ceil(tallest / (5 * unit))
 
 
 def histogram(trials: Trials) -> dict[str, list[int]]:

@@ -27,6 +27,9 @@ def run_all(cases: Iterable[Case], project: Project) -> list[Trial]:
     with ExitStack() as stack:
         desk = None
         for number, case in enumerate(cases, 1):
+            if any(catalog.tools[name].run is None for name in case.returns):
+                stack.close()  # a tool with no code can be given some only before the first run
+                desk = None
             desk = desk or stack.enter_context(stage(project))
             try:
                 with _quiet() if case.faults else nullcontext():
@@ -75,8 +78,8 @@ def _play(desk: Harness, case: Case, session: str, catalog: Catalog) -> list[Res
 
 def _reading(events: list[Event]) -> Goal:
     routes = [event.data for event in events if event.type == "routed"]
-    # A delay with no intent is the wait for the judge, whose opinion is part of the reading.
-    data = next((d for d in routes if d.get("intent") or d.get("outcome") != "delay"), {})
+    # The judge's opinion is part of the reading, and comes in the event after it was asked.
+    data = next((d for d in routes if d.get("intent") or d.get("outcome") != "judge"), {})
     parts = ("intent", "layer", "confidence", "scores", "secondary")
     return Goal.model_validate({part: data[part] for part in parts if part in data})
 

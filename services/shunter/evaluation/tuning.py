@@ -55,17 +55,15 @@ def tune(cases: Sequence[Case], catalog: Catalog, target: Target) -> Tuning:
         )
     tuner = _Tuner(catalog, target)
     before = read_all(progress(alone, "reading"), tuner.reader)
-    calibration = tuner.fit(alone)
-
-    held_out: list[Trial] = []
-    # By text, so that a repeated one is never on both sides.
-    texts = sorted({case.text for case in alone}, key=fraction)
-    folds = {text: index % _FOLDS for index, text in enumerate(texts)}
-    for fold in range(_FOLDS):
-        fitted = tuner.fit([case for case in alone if folds[case.text] != fold])
-        held_out += tuner.read([case for case in alone if folds[case.text] == fold], fitted)
-
     notes = []
+    held_out = tuner.cross_validate(alone, reweigh=True)
+    errors = [measure(t, catalog)["ece"] or 0 for t in (held_out, tuner.read(alone, tuner.open))]
+    # Where the confidence is already good, new weights fit only the noise of these cases.
+    if not (reweigh := errors[0] < errors[1]):
+        held_out = tuner.cross_validate(alone, reweigh=False)
+        notes.append("No weights beat the classifier's own confidence, so only thresholds change.")
+    calibration = tuner.fit(alone, reweigh=reweigh)
+
     if left_out := len(cases) - len(alone):
         notes.append(f"{left_out} cases with earlier turns were left out.")
     if all(case.labels for case in alone):
@@ -86,17 +84,17 @@ class _Tuner:
         self._target = target
         reader, encoder = reader_for(self._catalog)
         self._guesses: dict[tuple[str, str], Guess] = {}
-        self._latest: Guess | None = None
+        self._seen: list[Guess] = []
 
         def classify(text: str, *hints: Any) -> Guess:
             key = (text, repr(hints))
             if key not in self._guesses:
                 self._guesses[key] = reader.classify(text, *hints)
-            self._latest = self._guesses[key]
-            return self._latest
+            self._seen.append(self._guesses[key])
+            return self._guesses[key]
 
         self.reader = replace(reader, classify=classify)
-        self._open = Calibration(
+        self.open = Calibration(
             encoder=encoder,
             intents=catalog.intents_version,
             weights=_UNCHANGED,
@@ -107,15 +105,18 @@ class _Tuner:
     def read(self, cases: Sequence[Case], calibration: Calibration) -> list[Trial]:
         return read_all(cases, replace(self.reader, calibration=calibration))
 
-    def fit(self, cases: Sequence[Case]) -> Calibration:
-        rows, right = [], []
-        for case in cases:
-            self._latest = None
-            self.reader.read(case.request())
-            if guess := self._classified():
-                rows.append(_features(guess))
-                right.append(guess.scores[0][0] in case.intents)
-        calibration = self._open.but(weights=fit_weights(rows, right))
+    def cross_validate(self, cases: Sequence[Case], *, reweigh: bool) -> list[Trial]:
+        # By text, so that a repeated one is never on both sides.
+        texts = sorted({case.text for case in cases}, key=fraction)
+        folds = {text: index % _FOLDS for index, text in enumerate(texts)}
+        trials = []
+        for fold in range(_FOLDS):
+            fitted = self.fit([case for case in cases if folds[case.text] != fold], reweigh=reweigh)
+            trials += self.read([case for case in cases if folds[case.text] == fold], fitted)
+        return trials
+
+    def fit(self, cases: Sequence[Case], *, reweigh: bool) -> Calibration:
+        calibration = self.open.but(weights=self._weights(cases)) if reweigh else self.open
 
         # With both thresholds at 0, what is still not routed is beyond any threshold's reach.
         usual, risky = list[Trial](), list[Trial]()
@@ -130,9 +131,15 @@ class _Tuner:
             high_bar = max(high_bar if risky else 0, policy.high_risk_confidence)
         return calibration.but(confidence=bar, high_risk_confidence=max(bar, high_bar))
 
-    def _classified(self) -> Guess | None:
-        """None where a rule decided."""
-        return self._latest
+    def _weights(self, cases: Sequence[Case]) -> tuple[float, ...]:
+        rows, right = [], []
+        for case in cases:
+            self._seen.clear()
+            self.reader.read(case.request())
+            for guess in self._seen[:1]:  # none where a rule decided
+                rows.append(_features(guess))
+                right.append(guess.scores[0][0] in case.intents)
+        return fit_weights(rows, right)
 
 
 def _features(guess: Guess) -> tuple[float, ...]:
