@@ -14,7 +14,8 @@ def texts(listed: str) -> list[str]:
 
 YES = """
 yes | Yes. | ＹＥＳ！ | ok, go ahead | yes please | Sure, thanks | yep do it | that’s right | 👍
-yes, I'm sure | no problem | 好的 | 是的 | 确认 | 可以 | 嗯嗯 | 好的，谢谢 | 没问题 | 对，就这样吧 | ok 好的
+yes, I'm sure | no problem
+好的 | 是的 | 确认 | 可以 | 嗯嗯 | 好的，谢谢 | 没问题 | 对，就这样吧 | ok 好的
 """
 NO = """
 no | No thanks | no, thank you | nope | please don't | don't do it | never mind | of course not
@@ -30,11 +31,15 @@ can I get a refund? | It never arrived, can I get a refund? | is it possible to 
 am I eligible for a refund | do you offer refunds | how do I get a refund | what if I cancel
 ＣＡＮ Ｉ cancel | could we return it | hi can i get my money back | is this refundable?
 what happens if I cancel | I wonder if I could get a refund | what's your refund policy
-will I be charged if I cancel | can it be refunded | is there a way to cancel | can you tell me if I can cancel
-can order O1001 be refunded? | is a refund possible? | any chance of a refund? | do I get my money back?
+will I be charged if I cancel | can it be refunded | is there a way to cancel
+can you tell me if I can cancel
+can order O1001 be refunded? | is a refund possible? | any chance of a refund?
+do I get my money back?
 would you refund it if it's late? | why can't I get a refund | are refunds available
-可以退款吗 | 能不能退 | 怎么退款 | 能退吗 | 是否可以取消 | 支持退货吗 | 如果取消会怎样 | 如何申请退款
-退款可以吗 | 订单O1001可以退款吗？ | 我想问一下能否退款 | 可不可以退 | 能退不 | 你能帮我看看可以退款吗
+可以退款吗 | 能不能退 | 怎么退款 | 能退吗 | 是否可以取消 | 支持退货吗 | 如果取消会怎样
+如何申请退款
+退款可以吗 | 订单O1001可以退款吗？ | 我想问一下能否退款 | 可不可以退
+能退不 | 你能帮我看看可以退款吗
 """
 ORDERING = """
 refund it | can you refund order O1001 please | please refund it | where is my parcel?

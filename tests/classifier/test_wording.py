@@ -1,0 +1,93 @@
+import pytest
+
+from shunter.classifier.clauses import clauses
+from shunter.classifier.encoder import Encoder
+from shunter.classifier.model import Classifier
+
+from .desk import SURE, routed
+from .wording import CASES, CATALOGS, SHOP
+
+Classifiers = dict[tuple[str, bool], Classifier]
+
+
+@pytest.fixture(scope="module")
+def classifiers(encoder: Encoder) -> Classifiers:
+    return {
+        (name, encoded): Classifier(examples, encoder if encoded else None)
+        for name, examples in CATALOGS.items()
+        for encoded in (True, False)
+    }
+
+
+@pytest.mark.parametrize("encoded", [True, False], ids=["encoder", "n-grams"])
+@pytest.mark.parametrize("catalog", CATALOGS)
+def test_hard_wording_is_read_as_labelled(classifiers: Classifiers, catalog: str, encoded: bool):
+    expected, found = {}, {}
+    for name, text, asked, needs_encoder in CASES:
+        if name == catalog and (encoded or not needs_encoder):
+            guess = classifiers[catalog, encoded].classify(text)
+            named = guess.mentions or [(guess.scores[0][0], guess.confidence)]
+            expected[text] = asked
+            found[text] = [intent for intent, confidence in named if confidence >= SURE]
+            assert len(guess.mentions) == (len(asked) if len(asked) > 1 else 0), text
+    assert found == expected
+
+
+def test_two_requests_are_as_sure_as_the_surer(classifiers: Classifiers):
+    shop = classifiers["shop", True]
+    guess, alone = map(shop.classify, ["It never arrived, refund this order", "refund this order"])
+    assert (guess.scores, guess.margin) == (alone.scores, alone.margin)
+    assert guess.confidence == max(confidence for _, confidence in guess.mentions)
+
+
+def test_a_refused_intent_comes_last_despite_keywords_and_favour(either):
+    classifier = Classifier(SHOP, either, keywords={"refund": ["refund"]})
+    guess = classifier.classify("I don't want a refund", {"refund": 0.9})
+    assert (guess.scores[-1][0], guess.confidence) == ("refund", 0)
+
+
+def test_a_refusal_in_an_example_does_not_let_every_refusal_through(either):
+    examples = SHOP | {"refund": [*SHOP["refund"], "I don't want the shoes, refund them"]}
+    assert routed(Classifier(examples, either), "I don't want a refund") is None
+
+
+def test_a_refusal_after_a_pasted_log_is_seen(classifiers: Classifiers):
+    log = "".join(f"12:00:{i:02} ERROR timed out, retry {i}\n" for i in range(60))
+    text = f"{log}I don't want a refund, just tell me where my parcel is"
+    assert routed(classifiers["shop", True], text) == "track"
+
+
+@pytest.mark.parametrize(
+    ("text", "most"),
+    [
+        ("the parcel is late", 1),
+        ("I don't want a refund", 1),
+        (", ".join(f"refund order {i}, where is parcel {i}" for i in range(90)), 11),
+        (", ".join(f"I don't want thing {i}, refund my parcel {i}" for i in range(90)), 17),
+    ],
+    ids=["one clause", "one refusal", "many clauses", "many refusals"],
+)
+def test_the_encoder_is_called_sparingly(classifiers, encoder, monkeypatch, text: str, most: int):
+    calls, layers = [], encoder.layers
+    monkeypatch.setattr(encoder, "layers", lambda text: calls.append(text) or layers(text))
+    classifiers["shop", True].classify(text)
+    assert len(calls) <= most
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "no internet",
+        "not a single update",
+        "not the colour i ordered",
+        "i don't recognise this charge",
+        "don't talk so fast",
+        "要不要退款",
+        "不要太贵",
+        "有别的颜色吗",
+        "不用付运费吗",
+        "我不知道密码了",
+    ],
+)
+def test_a_negative_that_turns_nothing_down_is_no_refusal(text: str):
+    assert [clause.refused for clause in clauses(text)] == [None]
