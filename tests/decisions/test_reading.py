@@ -102,3 +102,11 @@ def test_a_calibration_applies_only_to_the_intents_and_encoder_that_it_was_fitte
     for stale in ({"encoder": "other"}, {"intents": "other"}):
         assert reader_for(calibration=own | stale).read(request).intent == "track"
     assert "shunter tune" in caplog.text
+
+
+def test_the_encoder_is_not_shown_sensitive_fields():
+    fields = {"card": {"pattern": r"\d{16}", "sensitive": True}, "token": {"sensitive": True}}
+    catalog, shown = Catalog.model_validate({"intents": {"a": {}, "b": {}}, "fields": fields}), []
+    reader = Reader(catalog, lambda text: shown.append(text) or Guess((("a", 1), ("b", 0)), 1))
+    reader.read(Request(text="pay 4111111111111111 s3cret", context={"token": "s3cret"}))
+    assert shown == ["pay **************** ******"]

@@ -70,6 +70,7 @@ def test_no_encoder_may_be_written_any_way(load, none):
         ("polcy: {}", r"c.yaml:8: polcy: unknown key; did you mean policy"),
         ("    timeout: 1m", r"c.yaml:8: the key timeout is repeated"),
         ("\tconcurrency: 1", r"c.yaml:8: .*'\\t'"),
+        ("    concurrency:\xa01\n    cost: 1", r"c.yaml:9: .*near .*xa01"),
         ("    concurrency: 0", r"c.yaml:8: .*greater than or equal to 1"),
         ("    hands_off_to: [shipping]", r"c.yaml:8: .*cannot hand off to itself"),
         ("    hands_off_to: [trak]", r"c.yaml:8: .*did you mean track"),
@@ -143,3 +144,24 @@ def test_code_is_found_beside_the_file_and_imported_only_for_the_roles_that_run_
     project.import_code(["router"], [])
     with pytest.raises(CatalogError, match=r"(?s)c.yaml:8: .*absent.*c.yaml:11: .*idempotency_key"):
         project.import_code(ROLES, ["shipping"])
+
+
+@pytest.mark.parametrize(
+    ("description", "vague"),
+    [
+        ("Handles various requests", True),
+        ("处理其他问题", True),
+        ("Refund an order", False),
+        ("申请退款", False),
+    ],
+)
+def test_a_vague_description_with_no_examples_is_a_warning(load, description, vague):
+    project = load(YAML.replace("examples: [where is it, 我的快递]", f"description: {description}"))
+    assert ["too vague" in warning for warning in project.warnings] == [True] * vague
+
+
+def test_an_input_that_a_handoff_is_not_given_is_a_warning_unless_the_caller_can_be_asked(load):
+    more = "    hands_off_to: [claims]\n  claims: {capabilities: [claim], inputs: [reference]}\n"
+    [warning] = load(YAML + more).warnings
+    assert ":8: agents.shipping.hands_off_to: claims needs reference" in warning
+    assert load(YAML + more + "fields: {reference: {ask: 'Which?'}}").warnings == []

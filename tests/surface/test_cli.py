@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -202,3 +203,48 @@ def test_with_no_model_serve_refuses(desk):
         "Replicas must agree"
         in shunter("serve", "catalog.yaml", cwd=desk, code=1, **offline(desk)).stderr
     )
+
+
+def test_run_plays_a_session_in_order_and_prints_each_turns_latest_result(desk):
+    first = {
+        "text": "go",
+        "session_id": "s",
+        "intent": "refund",
+        "permissions": ["pay"],
+        "context": {"order": 1},
+    }
+    rows = [first, {"text": "alone"}, first | {"text": "it broke"}]
+    done = shunter(
+        "run", "catalog.yaml", "-", "--json", stdin="\n".join(map(json.dumps, rows)), cwd=desk
+    )
+    assert [result["reason"] for result in lines_of(done)] == [
+        "superseded",
+        "answered",
+        "approval_required",
+    ]
+
+
+def test_check_warns_of_intents_that_the_classifier_confuses(desk):
+    (desk / "c.yaml").write_text(
+        "intents:\n"
+        "  cancel: {examples: [cancel my order, please cancel the order, stop my order now]}\n"
+        "  stop: {examples: [cancel my order now, please stop the order, stop my order]}\n"
+        "  hours: {examples: [when are you open, when do you open on Sunday, are you open late]}\n"
+        "policy: {encoder: none}\n"
+    )
+    warnings = [
+        line
+        for line in shunter("check", "c.yaml", cwd=desk).stdout.split("\n")
+        if "taken for" in line
+    ]
+    assert sorted(line.split(": ")[1:3] for line in warnings) == [
+        ["c.yaml:2", "intents.cancel"],
+        ["c.yaml:3", "intents.stop"],
+    ]
+
+
+def test_a_terminal_that_cannot_show_chinese_gets_escapes_and_json_stays_utf8(desk):
+    run = ["run", "catalog.yaml", "-"]
+    where = {"stdin": '{"text": "你"}', "cwd": desk, "PYTHONIOENCODING": "ascii"}
+    assert "\\u4f60" in shunter(*run, **where).stdout
+    assert lines_of(shunter(*run, "--json", **where))[0]["answer"] == "你"

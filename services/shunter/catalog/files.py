@@ -86,10 +86,10 @@ def parse(path: Path, text: str) -> dict[str, Any]:
     try:
         data = _PARSERS[path.suffix.lower()](text)
     except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise CatalogError(f"{path}{line}: {error.problem}") from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise CatalogError(_at(path, text, line, str(error.problem))) from None
     except json.JSONDecodeError as error:
-        raise CatalogError(f"{path}:{error.lineno}: {error.msg}") from None
+        raise CatalogError(_at(path, text, error.lineno, error.msg)) from None
     except (yaml.YAMLError, ValueError) as error:
         raise CatalogError(f"{path}: {error}") from None
     except RecursionError:
@@ -97,6 +97,12 @@ def parse(path: Path, text: str) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise CatalogError(f"{path}: expected sections such as intents and agents")
     return data
+
+
+def _at(path: Path, text: str, line: int, problem: str) -> str:
+    """With the line and the one before it, quoted so that a tab or a no-break space shows."""
+    near = "\n".join(row[:100] for row in text.split("\n")[max(0, line - 2) : line])
+    return f"{path}:{line}: {problem}, near {near!r}"
 
 
 def line_of(text: str, location: Location) -> int | None:

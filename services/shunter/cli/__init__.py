@@ -3,6 +3,7 @@
 Commands import what they need when they run, so that `--help` is quick.
 """
 
+import io
 import logging
 import sys
 
@@ -23,6 +24,8 @@ for _commands in (authoring, evaluating, requests, people, operating):
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal that cannot show Chinese
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
     logging.getLogger("shunter").setLevel(logging.INFO)
     # aiokafka logs each failed connection, many times a second. Our own warning says it once.

@@ -27,7 +27,7 @@ class Sweeper:
         """After an outage, workers may need `regroup_seconds` to be given their queues again."""
         self._host = host
         self._regrouping = timedelta(seconds=regroup_seconds)
-        self._first_in_touch: datetime | None = None
+        self._outage_seen: datetime | None = None
         self._world = partial(host.world, "keeper")
         self._last_swept = self._in_touch_since = host.clock()
 
@@ -51,10 +51,8 @@ class Sweeper:
     def _spared(self, now: datetime) -> tuple[BranchState, ...]:
         if not self._in_touch(now):
             return _ACCUSING
-        if self._first_in_touch is None:
-            self._first_in_touch = self._in_touch_since
-        after_outage = self._in_touch_since > self._first_in_touch
-        return ("queued",) if after_outage and now - self._in_touch_since < self._regrouping else ()
+        regrouping = self._outage_seen and now - self._outage_seen < self._regrouping
+        return ("queued",) if regrouping else ()
 
     def _in_touch(self, now: datetime) -> bool:
         """Whether this process has had the ledger and the bus for long enough to blame others.
@@ -65,7 +63,9 @@ class Sweeper:
         half_lease = timedelta(seconds=self._host.catalog.policy.lease / 2)
         echo = self._host.fleet.beats.get(self._host.name)
         gap = max(half_lease, timedelta(seconds=5 * SWEEP_SECONDS))
-        if now - self._last_swept > gap or echo is None or now - echo.at > gap:
+        if now - self._last_swept > gap or (echo is not None and now - echo.at > gap):
+            self._in_touch_since = self._outage_seen = now
+        elif echo is None:
             self._in_touch_since = now
         self._last_swept = now
         return now - self._in_touch_since >= half_lease

@@ -6,6 +6,7 @@ from typing import Any
 
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Packet
+from shunter.contracts.request import Request
 from shunter.policy import patterns
 
 HIDDEN = "***"
@@ -42,6 +43,13 @@ class Mask:
 
     def text(self, text: str) -> str:
         return hide(text, self._values, self._patterns) if self._names else text
+
+
+def hide_in_request(text: str, request: Request, catalog: Catalog) -> str:
+    """For a text that has no packet yet."""
+    fields = {name: field for name, field in catalog.fields.items() if field.sensitive}
+    found_by = [field.pattern for field in fields.values() if field.pattern]
+    return hide(text, set(_secrets(request.context, set(fields))), found_by) if fields else text
 
 
 def hide(text: str, values: Collection[str], found_by: Collection[str]) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import re2
 
 # Full-width letters, digits and signs to ASCII, one for one, so that positions stay the same.
-_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20}
+_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x20, 0xA0: 0x20}
 _ANCHORS = ("^", "$", r"\A", r"\z")
 _PIECE = re.compile(r"\\Q.*?\\E|\\[pP]\{.*?\}|\\.|\[\^?\]?(?:\[:.*?:\]|\\.|[^\]])*\]|[\^$]", re.S)
 _EDGE = "[^0-9A-Za-z]"

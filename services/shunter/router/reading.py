@@ -10,6 +10,7 @@ from shunter.contracts.catalog import Calibration, Catalog
 from shunter.contracts.packet import Goal, Packet, Turn
 from shunter.contracts.request import Request
 from shunter.policy import facts, replies
+from shunter.policy.masking import hide_in_request
 from shunter.policy.patterns import matches_rule
 
 if TYPE_CHECKING:
@@ -68,13 +69,7 @@ class Reader:
         for name, intent in catalog.intents.items():
             if any(matches_rule(rule, text) for rule in intent.rules):
                 return Goal(intent=name, layer="rule")
-        if weight := catalog.policy.signals.inputs:
-            held = {*facts.in_text(text, catalog), *request.context}
-            ready = [n for n, i in catalog.intents.items() if i.inputs and held >= set(i.inputs)]
-            guess = self.classify(text, dict.fromkeys(ready, weight))
-        else:
-            guess = self.classify(text)
-
+        guess = self._classify(text, request)
         best, margin = guess.scores[0][0], guess.margin
         confidence = (
             calibrated(guess, self.calibration.weights) if self.calibration else guess.confidence
@@ -97,6 +92,16 @@ class Reader:
             scores=_first(best, dict(guess.scores)),
             secondary=[name for name in asked if name != best] if len(asked) > 1 else [],
         )
+
+    def _classify(self, text: str, request: Request) -> "Guess":
+        catalog = self.catalog
+        # The encoder may be somebody else's endpoint, and a card number tells it nothing.
+        shown = hide_in_request(text, request, catalog)
+        if weight := catalog.policy.signals.inputs:
+            held = {*facts.in_text(text, catalog), *request.context}
+            ready = [n for n, i in catalog.intents.items() if i.inputs and held >= set(i.inputs)]
+            return self.classify(shown, dict.fromkeys(ready, weight))
+        return self.classify(shown)
 
     def _is_sure(self, intent: str, confidence: float, margin: float) -> bool:
         policy = self.catalog.policy
