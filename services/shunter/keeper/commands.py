@@ -62,7 +62,7 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
         end = End(status="cancelled", reason="cancelled", detail=command.text or "")
         return _end(command, entry, packet, end, world)
     if verb == "replay":
-        if wait is None or wait.reason != CRASHED:
+        if wait is None or wait.reason != CRASHED or command.wait_id not in (None, wait.wait_id):
             return repeat
     elif any(ruling.wait.wait_id == command.wait_id for ruling in packet.rulings):
         return repeat
