@@ -34,7 +34,7 @@ _BEFORE_THE_THING = [
     r"\b(?:this|it)(?: is not| isn'?t|'s not) about\b|\bno need (?:to|for)\b",
     rf"{_LEAD_IN}{_DO_NOT}\b{_STILL_WANTED}{_NO_ORDER}",
     rf"{_LEAD_IN}(?:instead of|rather than|never ?mind|forget about|(?:forget|skip)(?= the\b))\b",
-    rf"{_LEAD_IN}not(?= (?:an?|the|my|for|to)(?: \w{{1,20}}){{1,3}}$)"
+    rf"{_LEAD_IN}not(?= (?:an?|the|my|for|to)(?: (?!i )\w{{1,20}}){{1,3}}$)"
     r"(?! \w{1,3} (?:right|correct|full|same|one|single|word|thing)\b)",
     r"^no(?= [\w ]{1,30} (?:needed|necessary|required|wanted|please|thanks)$)",
     # "要不要" asks, "特别" and "别的" are other words, and "不要太贵" sets a limit.
