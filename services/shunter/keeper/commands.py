@@ -117,8 +117,19 @@ def _rule_late(command: Command, entry: Entry, world: World) -> Decision | None:
         return None
     if entry.state != "ended" or not entry.claims_in("unknown", "repeatable"):
         return None
-    event = world.event(entry.packet, "commanded", **_about(command))
-    return Decision([event, entry.result], _rule_on_effects(entry, command))
+    ruled_on = _rule_on_effects(entry, command)
+    [claim] = [claim for claim in ruled_on.claims if claim not in entry.claims]
+    finding = "it took place" if command.happened else "it did not take place"
+    event = world.event(
+        entry.packet,
+        "looked_up",
+        f"{command.by or 'a person'} looked up {claim.tool}: {finding}",
+        tool=claim.tool,
+        key=claim.key,
+        state=claim.state,
+        by=command.by,
+    )
+    return Decision([event, entry.result], ruled_on)
 
 
 def _end(command: Command, entry: Entry, packet: Packet, end: End, world: World) -> Decision:
