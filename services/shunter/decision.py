@@ -6,10 +6,11 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from shunter.contracts.base import Record, Role, clip
-from shunter.contracts.catalog import Catalog, Policy
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import digest
 from shunter.contracts.event import Event, EventType
 from shunter.contracts.packet import Budget, Packet
+from shunter.contracts.policy import Policy
 from shunter.contracts.request import Request
 from shunter.fleet import Fleet, Mark
 from shunter.ledger.entry import Entry

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
-from shunter.contracts.catalog import Policy
 from shunter.contracts.heartbeat import Heartbeat, Load, Tally
+from shunter.contracts.policy import Policy
 
 CircuitState = Literal["closed", "open", "probe"]
 

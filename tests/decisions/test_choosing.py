@@ -4,8 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from shunter.contracts.catalog import Policy
 from shunter.contracts.heartbeat import Heartbeat, Load, Tally
+from shunter.contracts.policy import Policy
 from shunter.contracts.report import Failure
 from shunter.contracts.verdict import Route
 from shunter.fleet import Fleet, Mark, Scoreboard

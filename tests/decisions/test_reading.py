@@ -110,3 +110,15 @@ def test_the_encoder_is_not_shown_sensitive_fields():
     reader = Reader(catalog, lambda text: shown.append(text) or Guess((("a", 1), ("b", 0)), 1))
     reader.read(Request(text="pay 4111111111111111 s3cret", context={"token": "s3cret"}))
     assert shown == ["pay **************** ******"]
+
+
+@pytest.mark.parametrize(
+    ("before", "first", "second"), [([], "refund", "track"), (["refund"], "track", "refund")]
+)
+def test_of_two_intents_the_surest_leads_unless_the_catalog_says_otherwise(before, first, second):
+    catalog = Catalog.model_validate({"intents": {"track": {"before": before}, "refund": {}}})
+    guess = Guess(
+        (("refund", 0.9), ("track", 0.1)), 0.99, mentions=(("track", 0.8), ("refund", 0.99))
+    )
+    goal = Reader(catalog, lambda text: guess).read(Request(text="both"))
+    assert (goal.intent, next(iter(goal.scores)), goal.secondary) == (first, first, [second])

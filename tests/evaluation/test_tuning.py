@@ -37,7 +37,7 @@ def test_the_fit_recovers_the_weights_that_the_router_applies():
         Guess(scores=(("a", chance.random()),), confidence=chance.random(), margin=chance.random())
         for _ in range(4000)
     ]
-    rows = [tuning._features(guess) for guess in guesses]
+    rows = [tuning.features(guess) for guess in guesses]
     chances = [calibrated(guess, truth) for guess in guesses]
     assert expit(np.array(rows) @ truth) == pytest.approx(chances, abs=1e-4)
     fitted = tuning.fit_weights(rows, [chance.random() < c for c in chances])

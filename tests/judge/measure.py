@@ -16,8 +16,9 @@ from pathlib import Path
 
 from shunter.classifier.encoder import load_encoder
 from shunter.classifier.model import Classifier
-from shunter.contracts.catalog import DEFAULT_ENCODER, Catalog, Judge, Policy
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Goal
+from shunter.contracts.policy import DEFAULT_ENCODER, Judge, Policy
 from shunter.router.endpoints import check_endpoint
 from shunter.router.judge import second_opinion
 from shunter.router.shortlist import Shortlist

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from shunter.classifier.encoder import EncoderUnavailable
-from shunter.contracts.catalog import Endpoint
+from shunter.contracts.policy import Endpoint
 from shunter.errors import ShunterError
 from shunter.router import endpoints
 from shunter.router.endpoints import RemoteEncoder, check_endpoint

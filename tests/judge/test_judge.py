@@ -8,8 +8,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from shunter.contracts.catalog import Policy
 from shunter.contracts.packet import Goal
+from shunter.contracts.policy import Policy
 from shunter.router.judge import Opinion, second_opinion
 from tests.judge.desk import GOAL, ask, desk
 from tests.judge.scripted import Raw, answer, completion, scripted_model

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from shunter.contracts.catalog import Endpoint
+from shunter.contracts.policy import Endpoint
 from shunter.router.endpoints import RemoteEncoder
 from tests.judge.desk import GOAL, ask
 

@@ -13,7 +13,7 @@ import pytest
 from confluent_kafka.admin import AdminClient
 
 from shunter.classifier.encoder import EncoderUnavailable, load_encoder
-from shunter.contracts.catalog import DEFAULT_ENCODER
+from shunter.contracts.policy import DEFAULT_ENCODER
 from tests.conftest import obtaining
 from tests.processes.deployment import ROLES
 from tests.processes.program import ROOT, Program, environment

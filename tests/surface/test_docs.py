@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from shunter.contracts import catalog
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.section import Section
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -49,6 +50,6 @@ def test_every_link_between_pages_leads_somewhere():
 
 def test_the_catalog_page_names_every_key():
     page = (ROOT / "docs/catalog.md").read_text(encoding="utf-8")
-    for section in set(catalog.Section.__subclasses__()) - {catalog.Catalog}:
+    for section in set(Section.__subclasses__()) - {Catalog}:
         for name, field in section.model_fields.items():
             assert re.search(rf"[` ]{field.alias or name}[`:]", page), f"{section.__name__}.{name}"

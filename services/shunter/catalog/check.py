@@ -13,15 +13,17 @@ from shunter.contracts import catalog as models
 from shunter.contracts import limits
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import encode
+from shunter.contracts.policy import Policy
+from shunter.contracts.section import Section
 from shunter.policy import access, patterns
 
-_SECTIONS: dict[tuple[str, int], type[models.Section]] = {
+_SECTIONS: dict[tuple[str, int], type[Section]] = {
     ("intents", 2): models.Intent,
     ("fields", 2): models.FieldSpec,
     ("agents", 2): models.Agent,
     ("agents", 4): models.Capability,
     ("tools", 2): models.Tool,
-    ("policy", 1): models.Policy,
+    ("policy", 1): Policy,
 }
 _EMPTY_WORDS = re.compile(
     "an?|about|all|and|any(thing)?|else|everything|for|general|handles?|helps?|issues?|misc|of|or"
@@ -56,7 +58,7 @@ def shape_problems(error: ValidationError) -> list[Problem]:
 def _keys_at(location: Location) -> list[str]:
     section: Any = _SECTIONS.get((str(location[0]), len(location))) if location else Catalog
     if section is None:
-        kind = models.Policy.model_fields[str(location[1])].annotation
+        kind = Policy.model_fields[str(location[1])].annotation
         section = next(k for k in (kind, *get_args(kind)) if hasattr(k, "model_fields"))
     return [field.alias or name for name, field in section.model_fields.items()]
 

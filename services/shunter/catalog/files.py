@@ -27,7 +27,7 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-class _Loader(yaml.SafeLoader):
+class Loader(yaml.SafeLoader):
     """Takes as numbers and booleans only what JSON would, so `yes`, `no` and `007` stay text."""
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
@@ -46,7 +46,7 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-_Loader.yaml_implicit_resolvers = {}
+Loader.yaml_implicit_resolvers = {}
 for _tag, _pattern in {
     "null": r"~|null|Null|NULL|",
     "bool": r"true|True|TRUE|false|False|FALSE",
@@ -54,14 +54,14 @@ for _tag, _pattern in {
     "float": r"-?(0|[1-9][0-9]*)\.[0-9]+",
     "merge": r"<<",
 }.items():
-    _Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
+    Loader.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"({_pattern})$"), None)
 
 
 def _repeated(key: str) -> str:
     return f"the key {key} is repeated; the second would silently replace the first"
 
 
-def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for key, value in pairs:
         if key in found:
@@ -71,9 +71,9 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 _PARSERS: dict[str, Callable[[str], Any]] = {
-    ".yaml": lambda text: yaml.load(text, _Loader),
-    ".yml": lambda text: yaml.load(text, _Loader),
-    ".json": lambda text: json.loads(text, object_pairs_hook=_unique),
+    ".yaml": lambda text: yaml.load(text, Loader),
+    ".yml": lambda text: yaml.load(text, Loader),
+    ".json": lambda text: json.loads(text, object_pairs_hook=unique),
     ".toml": tomllib.loads,
 }
 

@@ -11,10 +11,11 @@ from shunter.catalog.check import did_you_mean
 from shunter.classifier.text import normalise
 from shunter.client import make_request
 from shunter.contracts.base import Id, Model, Text, Values
-from shunter.contracts.catalog import Catalog, Texts
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import digest
 from shunter.contracts.request import Request
 from shunter.contracts.result import Ending, Waiting
+from shunter.contracts.section import Texts
 
 NONE = "(none)"
 """In tables: out of scope as a label, and not routed as a decision."""

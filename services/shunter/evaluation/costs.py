@@ -9,8 +9,9 @@ from pydantic import ConfigDict, ValidationError
 from shunter.catalog import files
 from shunter.catalog.check import did_you_mean
 from shunter.contracts.base import Model
-from shunter.contracts.catalog import Catalog, Weight
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import explain
+from shunter.contracts.section import Weight
 from shunter.errors import ShunterError
 from shunter.evaluation.cases import NONE, intent_named
 

@@ -15,7 +15,7 @@ import yaml
 from pydantic import ValidationError
 
 from shunter.catalog.check import did_you_mean
-from shunter.catalog.files import _Loader, _unique, read_text
+from shunter.catalog.files import Loader, read_text, unique
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import explain
 from shunter.errors import Refused, ShunterError
@@ -74,12 +74,12 @@ def _key(name: object) -> str:
 def _keyed(row: Any) -> dict[str, Any]:
     if not isinstance(row, dict):
         raise ValueError('expected a case such as {"text": "where is it", "label": "track"}')
-    return _unique([(_key(name), value) for name, value in row.items()])
+    return unique([(_key(name), value) for name, value in row.items()])
 
 
 def _json(text: str) -> Any:
     try:
-        return json.loads(text, object_pairs_hook=_unique)
+        return json.loads(text, object_pairs_hook=unique)
     except json.JSONDecodeError as error:
         raise ValueError(f"it is not JSON: {error.msg}, at column {error.colno}") from None
 
@@ -140,7 +140,7 @@ def _cells(header: list[str], cells: list[str]) -> dict[str, Any]:
         raise ValueError(
             f"it has {len(cells)} cells and the header {len(header)}; put the text in quotes"
         )
-    return _unique(
+    return unique(
         [(key, _cell(key, cell)) for key, cell in zip(header, cells, strict=False) if key]
     )
 
@@ -156,10 +156,10 @@ def _cell(key: str, cell: str) -> Any:
 
 def _yaml_rows(path: Path, text: str) -> Rows:
     try:
-        root = yaml.compose(text, _Loader)
+        root = yaml.compose(text, Loader)
         defaults = {}
         if isinstance(root, yaml.MappingNode):
-            sections = _unique([(_key(key.value), value) for key, value in root.value])
+            sections = unique([(_key(key.value), value) for key, value in root.value])
             if strange := sections.keys() - {"cases", "defaults"}:
                 raise ValueError(f"expected cases and defaults, and found {min(strange)}")
             defaults = _keyed(_built(sections["defaults"])) if "defaults" in sections else {}
@@ -187,7 +187,7 @@ def _built(node: yaml.Node) -> Any:
                 if isinstance(item, yaml.ScalarNode) and item.value:
                     item.tag = "tag:yaml.org,2002:str"
     try:
-        return _Loader("").construct_document(node)
+        return Loader("").construct_document(node)
     except yaml.MarkedYAMLError as error:
         raise ValueError(error.problem) from None
 

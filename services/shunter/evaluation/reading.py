@@ -29,8 +29,9 @@ def read_all(cases: Iterable[Case], reader: Reader) -> list[Trial]:
 
 
 async def _judged(request: Request, goal: Goal, reader: Reader) -> Goal:
-    from shunter.router.admission import first_packet, wants_judge, with_opinion
+    from shunter.router.admission import first_packet
     from shunter.router.judge import second_opinion
+    from shunter.router.opinions import wants_judge, with_opinion
 
     catalog = reader.catalog
     world = World("router", catalog, Fleet([]), datetime.now(UTC))

@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from shunter.classifier.model import Guess
-from shunter.contracts.catalog import Calibration, Catalog
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import fraction
+from shunter.contracts.policy import Calibration
 from shunter.errors import ShunterError
 from shunter.evaluation.cases import NONE, Case
 from shunter.evaluation.costs import Costs
@@ -19,6 +20,7 @@ from shunter.evaluation.metrics import Metrics, measure
 from shunter.evaluation.reading import read_all
 from shunter.evaluation.scoring import progress, reader_for
 from shunter.evaluation.trial import Trial
+from shunter.router.reading import features
 
 LEAST_CASES = 30
 _FOLDS = 5
@@ -137,14 +139,9 @@ class _Tuner:
             self._seen.clear()
             self.reader.read(case.request())
             for guess in self._seen[:1]:  # none where a rule decided
-                rows.append(_features(guess))
+                rows.append(features(guess))
                 right.append(guess.scores[0][0] in case.intents)
         return fit_weights(rows, right)
-
-
-def _features(guess: Guess) -> tuple[float, ...]:
-    """What `router.reading.calibrated` weighs."""
-    return 1, logit(np.clip(guess.confidence, 1e-4, 1 - 1e-4)), guess.scores[0][1], guess.margin
 
 
 def fit_weights(rows: Sequence[Sequence[float]], right: Sequence[bool]) -> tuple[float, ...]:

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 
 from shunter.bus.letters import dead_letter
 from shunter.bus.message import Delivery
-from shunter.classifier.phrases import assent
-from shunter.contracts.base import Record, clip
+from shunter.contracts.base import Record
 from shunter.contracts.event import Event
 from shunter.contracts.packet import Budget, Goal, Packet, Step, Trace
 from shunter.contracts.request import Request
@@ -16,9 +15,10 @@ from shunter.contracts.verdict import End, Hold, Route, Verdict
 from shunter.decision import NOTHING, Decision, World
 from shunter.ledger import fence
 from shunter.ledger.entry import Branch, Claim, Entry, Key
-from shunter.policy import access, facts, replies, wording
+from shunter.policy import access, replies, wording
 from shunter.router import sessions
 from shunter.router.explaining import explain
+from shunter.router.opinions import wants_judge, with_opinion
 from shunter.router.routing import Routing, route
 
 if TYPE_CHECKING:
@@ -111,27 +111,6 @@ def judged(packet: Packet, opinion: "Opinion", entry: Entry | None, world: World
     return _dispatch(
         entry, route(with_opinion(packet, opinion, world), "first", world), None, world
     )
-
-
-def wants_judge(packet: Packet) -> bool:
-    """No model can know what a bare yes with nothing before it is for."""
-    return packet.goal.intent is None and assent(packet.text) is None
-
-
-def with_opinion(packet: Packet, opinion: "Opinion", world: World) -> Packet:
-    goal = packet.goal.but(reason=clip(opinion.reason))
-    packet = facts.gather(packet, world.catalog, world.now)
-    if opinion.intent is not None:
-        goal = goal.but(intent=opinion.intent, layer="judge", confidence=opinion.confidence)
-        # What the judge says of a field that a pattern finds could only be a guess between values.
-        known = world.catalog.known_fields
-        found = {
-            n: v
-            for n, v in opinion.fields.items()
-            if n not in packet.facts and not known[n].pattern
-        }
-        packet = facts.learn(packet, found, "judge", world.catalog, world.now)
-    return packet.but(goal=goal)
 
 
 def turn_away(

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from tenacity import Retrying, retry_if_exception, stop_before_delay, wait_random_exponential
 
-from shunter.contracts.catalog import Endpoint
 from shunter.contracts.codec import digest
+from shunter.contracts.policy import Endpoint
 from shunter.errors import ShunterError
 
 if TYPE_CHECKING:

@@ -4,7 +4,8 @@ import logging
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
-from shunter.contracts.catalog import Catalog, Endpoint
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.policy import Endpoint
 from shunter.errors import ShunterError
 from shunter.router.reading import Reader
 

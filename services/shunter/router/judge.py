@@ -5,8 +5,9 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from shunter.contracts.catalog import Catalog, Judge
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Goal, Turn
+from shunter.contracts.policy import Judge
 from shunter.errors import ShunterError
 from shunter.router import endpoints
 from shunter.router.shortlist import Opinion, Shortlist

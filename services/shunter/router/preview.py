@@ -12,9 +12,10 @@ from shunter.decision import World
 from shunter.fleet import Fleet
 from shunter.policy.masking import Mask
 from shunter.router import sessions
-from shunter.router.admission import first_packet, wants_judge, with_opinion
+from shunter.router.admission import first_packet
 from shunter.router.explaining import explain
 from shunter.router.judge import second_opinion
+from shunter.router.opinions import wants_judge, with_opinion
 from shunter.router.reading import Reader
 from shunter.router.routing import route
 

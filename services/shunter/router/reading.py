@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from shunter.classifier.phrases import assent
-from shunter.contracts.catalog import Calibration, Catalog
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Goal, Packet, Turn
+from shunter.contracts.policy import Calibration
 from shunter.contracts.request import Request
 from shunter.policy import facts, replies
 from shunter.policy.masking import hide_in_request
@@ -22,11 +23,15 @@ FOLLOW_UP_GAP = 0.1
 FOLLOW_UP_FLOOR = 0.15
 
 
+def features(guess: "Guess") -> tuple[float, ...]:
+    """What a calibration's weights are for."""
+    chance = min(max(guess.confidence, 1e-4), 1 - 1e-4)
+    return 1, math.log(chance / (1 - chance)), guess.scores[0][1], guess.margin
+
+
 def calibrated(guess: "Guess", weights: Sequence[float]) -> float:
     """The confidence, as fitted to labelled traffic."""
-    chance = min(max(guess.confidence, 1e-4), 1 - 1e-4)
-    features = (1, math.log(chance / (1 - chance)), guess.scores[0][1], guess.margin)
-    odds = sum(weight * feature for weight, feature in zip(weights, features, strict=True))
+    odds = sum(weight * value for weight, value in zip(weights, features(guess), strict=True))
     return round(0.5 + 0.5 * math.tanh(odds / 2), 4)
 
 
@@ -77,11 +82,9 @@ class Reader:
         asked = {
             name: chance for name, chance in guess.mentions if chance >= catalog.policy.confidence
         }
-        if len(asked) > 1:
-            ahead = (n for n in asked if not any(n in catalog.intents[o].before for o in asked))
-            first = next(ahead, next(iter(asked)))
-            if first != best:
-                best, confidence, margin = first, asked[first], 1
+        for _ in asked:  # bounded, in case `before` goes round in a circle
+            if ahead := [name for name in asked if best in catalog.intents[name].before]:
+                best, confidence, margin = ahead[0], asked[ahead[0]], 1
         # A bare yes or no means something only as an answer, unless an intent's examples are such.
         bare = assent(text) is not None and all(
             assent(e) is None for e in catalog.intents[best].examples

@@ -1,0 +1,27 @@
+"""What the sections of a catalog are made of."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+
+from shunter.contracts.base import Id, Text, Written
+
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Weight = Annotated[float, Field(ge=0)]
+# One item may be written without its brackets.
+listed = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+Names = Annotated[list[Id], listed]
+Texts = Annotated[list[Text], listed]
+
+
+def _topic_safe(name: str) -> str:
+    if not (name.isascii() and name.replace("_", "a").replace("-", "a").isalnum()):
+        raise ValueError("an agent's name is part of a topic's: use only A-Z, a-z, 0-9, _ and -")
+    return name
+
+
+AgentName = Annotated[str, Field(max_length=100), AfterValidator(_topic_safe)]
+
+
+class Section(Written):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
