@@ -299,3 +299,14 @@ async def test_a_child_may_tighten_its_constraints_but_not_loosen_them_or_vouch_
     given = {"constraints": {"read_only": False, "max_sum": 100}, "context": {"customer": "c-7"}}
     child = await rig.client.wait((await rig.client.run("go", intent="parent", **given)).answer)
     assert child.output == {"customer": "c-7", "read_only": True, "max_sum": 100}
+
+
+@embedded_only
+async def test_of_a_good_and_a_bad_request_with_one_id_in_one_batch_the_first_counts(rig):
+    for request_id, text in [("bad", None), ("bad", "hi"), ("good", "hi"), ("good", None)]:
+        await rig.publish("requests", {"request_id": request_id, "text": text})
+    await rig.serve(echo_app())
+    assert [(await rig.client.wait(name)).status for name in ("bad", "good")] == [
+        "rejected",
+        "completed",
+    ]

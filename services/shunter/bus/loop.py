@@ -22,7 +22,8 @@ import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import partial
-from typing import Generic, TypeVar
+from itertools import groupby
+from typing import Any, Generic, TypeVar
 
 from shunter.bus.interface import Position, Subscription
 from shunter.bus.letters import CRASHED, dead_letter, give_up
@@ -147,22 +148,27 @@ class Loop(Generic[R]):
 
     async def _serve(self, batch: list[Delivery], blame: str | None = None) -> None:
         began = self._host.clock()
-        readable, unreadable = [], []
-        for delivery in batch:
-            try:
-                readable.append((delivery, self.service.parse(delivery)))
-            except Unreadable as error:
-                unreadable.append((delivery, error))
-        if blame and readable:
-            decided = [await self.service.abandon(*readable[0], blame)]
-        else:
-            rounds = self.service.rounds(readable) if readable else []
-            decided = [part for batch in rounds for part in await self._decide(batch)]
-        if unreadable:
-            decided.append(await self.service.refuse(unreadable))
+        decided: list[Decided] = []
+        # In the topic's order: of two requests with one id the first counts, good or bad.
+        for bad, run in groupby(map(self._parse, batch), lambda p: isinstance(p[1], Unreadable)):
+            parsed = list(run)
+            if bad:
+                decided.append(await self.service.refuse(parsed))
+            elif blame:
+                decided.append(await self.service.abandon(parsed[0][0], parsed[0][1], blame))
+            else:
+                for records in self.service.rounds(parsed):
+                    decided += await self._decide(records)
         for part in decided:
             await self._host.publish(part, began, batch[0].topic)
         await self._subscription.commit({d.partition: Position(d.offset + 1) for d in batch})
+
+    def _parse(self, delivery: Delivery) -> tuple[Delivery, Any]:
+        """With its record, or with why it is `Unreadable`."""
+        try:
+            return delivery, self.service.parse(delivery)
+        except Unreadable as error:
+            return delivery, error
 
     async def _decide(self, batch: Sequence[tuple[Delivery, R]]) -> list[Decided]:
         try:
