@@ -9,6 +9,7 @@ from shunter.catalog.code import Code
 from shunter.contracts.base import Role
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.event import Event
+from shunter.contracts.topics import EVENTS
 from shunter.decision import World
 from shunter.fleet import Fleet, Scoreboard
 from shunter.ledger.store import Decided, Ledger
@@ -38,7 +39,13 @@ class Host:
 
     async def publish(self, decided: Decided, began: datetime, source: str | None = None) -> None:
         """Send what was decided, and only then strike it off in the ledger."""
-        await self.bus.publish(decided.messages)
+        messages = decided.messages
+        if decided.receipt is None:
+            # With nothing stored, a decision made again after a crash may come out otherwise. So a
+            # verdict must not be acted on before the event that explains it is safe.
+            await self.bus.publish([m for m in messages if m.topic == EVENTS.name])
+            messages = [m for m in messages if m.topic != EVENTS.name]
+        await self.bus.publish(messages)
         now = self.clock()
         for decision in decided.decisions:
             for mark in decision.marks:

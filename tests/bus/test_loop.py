@@ -8,7 +8,7 @@ from shunter.bus.interface import Position
 from shunter.history import agents_of
 from shunter.ledger import store
 from shunter.router import admission
-from tests.rig import quick_app, until
+from tests.rig import embedded_only, quick_app, until
 
 
 def desk(runs):
@@ -116,3 +116,14 @@ async def test_a_record_that_processes_keep_dying_on_is_given_up_and_no_other(ri
     await rig.serve(desk([]))
     assert (await rig.client.wait("suspect")).status == status
     assert (await rig.client.wait("innocent")).status == "completed"
+
+
+@embedded_only
+async def test_a_verdict_is_sent_only_after_the_event_that_explains_it(rig):
+    app = desk([])
+    await rig.serve(app, "router,worker")
+    validator = await rig.serve(app, "validator")
+    stalled = await stall_publishing(validator, "outcomes")
+    await rig.client.send("go", intent="a", request_id="r-1")
+    await stalled.wait()
+    assert "validated" in [event["type"] for event in await rig.records("events")]

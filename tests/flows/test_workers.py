@@ -66,9 +66,7 @@ async def test_a_task_that_nobody_picks_up_goes_to_review_and_never_runs_afterwa
     assert (result.status, result.path) == ("needs_review", [])
     assert "no worker took it" in result.waits[0].detail
 
-    app2 = quick_app()  # the stale task is ahead of this one on the topic
-    app2.agent(name="absent")(lambda task: ran.append(task.request_id) or "here")
-    await rig.serve(app2, "worker")
+    await rig.serve(app, "worker")  # the stale task is ahead of the next on the topic
     await until(lambda: answered(rig))
     assert result.request_id not in ran
 
