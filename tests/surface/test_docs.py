@@ -16,7 +16,7 @@ PROGRAMS = [
     for number, code in enumerate(
         re.findall(r"```python\n(.*?)```", page.read_text(encoding="utf-8"), re.S)
     )
-    if "print(" in code
+    if re.search(r"^ *print\(.*\n# ", code, re.M)  # those that show what they print
 ]
 
 
