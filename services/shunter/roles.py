@@ -42,7 +42,7 @@ class Roles:
             name
             for name, agent in catalog.agents.items()
             if "worker" in self.services
-            and agent.run
+            and agent.runnable
             and not agent.review
             and (self.only_agents is None or name in self.only_agents)
         ]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from shunter.contracts.catalog import Catalog
 from shunter.errors import CatalogError
 from shunter.jobs import describe
 
@@ -25,6 +26,13 @@ class Code:
                 raise CatalogError(f"{name} is a {type(function).__name__}; expected a function")
             self.functions[name] = function
         return self.functions[name]
+
+    def for_agent(self, catalog: Catalog, name: str) -> Callable[..., Any]:
+        """The function that takes the agent's `Task`."""
+        return self.load(str(catalog.agents[name].run))
+
+    def for_tool(self, catalog: Catalog, name: str) -> Callable[..., Any]:
+        return self.load(str(catalog.tools[name].run))
 
     def lazy(self, name: str) -> Callable[..., Any]:
         """The function, or one that raises why it cannot be had when it is called."""

@@ -5,10 +5,13 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from shunter.contracts.adapters import Http, Llm, Mcp
 from shunter.contracts.base import Duration, Id, Record, Text, Values, tag
 from shunter.contracts.codec import digest
 from shunter.contracts.policy import Policy
+from shunter.contracts.remote import Remote
 from shunter.contracts.section import AgentName, Fraction, Names, Section, Texts, Weight, listed
+from shunter.contracts.source import Source
 
 UNSURE = ""
 """The intent of a step whose request was given to the catch-all agent unread."""
@@ -23,6 +26,11 @@ _entries = BeforeValidator(
     )
 )
 Wording = Text | dict[str, Text]
+
+
+def _at_most_one(section: Section, *keys: str) -> None:
+    if len(given := [key for key in keys if getattr(section, key)]) > 1:
+        raise ValueError(f"it has both {given[0]} and {given[1]}; keep one")
 
 
 class Intent(Section):
@@ -81,6 +89,9 @@ class Capability(Section):
 class Agent(Section):
     run: Text | None = None
     """`module:function`."""
+    llm: Llm | None = None
+    http: Http | None = None
+    a2a: Remote | None = None
     description: str = ""
     capabilities: Annotated[
         dict[Id, Capability],
@@ -115,9 +126,20 @@ class Agent(Section):
     review: bool = False
     """Stands for people: a request routed here waits for review."""
 
+    @property
+    def runnable(self) -> bool:
+        return bool(self.run or self.llm or self.http or self.a2a)
+
+    @model_validator(mode="after")
+    def _runs_one_way(self) -> Self:
+        _at_most_one(self, "run", "llm", "http", "a2a")
+        return self
+
 
 class Tool(Section):
     run: Text | None = None
+    http: Http | None = None
+    mcp: Mcp | None = None
     description: str = ""
     timeout: Duration = 60
     permissions: Names = []
@@ -133,8 +155,13 @@ class Tool(Section):
     once_per: Names = []
     """Arguments for which the effect happens once, across a tenant's requests."""
 
+    @property
+    def runnable(self) -> bool:
+        return bool(self.run or self.http or self.mcp)
+
     @model_validator(mode="after")
     def _effect_settings_need_an_effect(self) -> Self:
+        _at_most_one(self, "run", "http", "mcp")
         for name in ("reconcile", "deduplicates", "distinct_by", "once_per"):
             if getattr(self, name) and not self.side_effect:
                 raise ValueError(f"{name} applies only to a tool with side_effect: true")
@@ -147,6 +174,7 @@ class Catalog(Record, Section):
     fields: Annotated[dict[Id, FieldSpec], _entries] = {}
     agents: dict[AgentName, Agent] = {}
     tools: Annotated[dict[Id, Tool], _entries] = {}
+    sources: dict[AgentName, Source] = {}
     policy: Policy = Policy()
 
     @cached_property

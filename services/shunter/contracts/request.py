@@ -49,6 +49,9 @@ class Request(Record, Written):
     parent: Id | None = None
     """The request whose agent submitted this one, which inherits its trail and budget."""
 
+    correlation_id: Id | None = None
+    """Comes back on every result."""
+
     def fingerprint(self) -> str:
         """The same for two sendings of one request, however their JSON was laid out."""
         content = self.model_dump(exclude_defaults=True, exclude={"schema_", "request_id"})

@@ -61,6 +61,8 @@ class Result(Record):
     request_id: str
     tenant: str
     trace_id: str
+    correlation_id: str | None = None
+    """The request's own."""
     sequence: int
     """Readers keep the highest."""
     final: bool

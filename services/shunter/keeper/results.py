@@ -63,6 +63,7 @@ def _result(packet: Packet, sequence: int, mask: Mask, **content: Any) -> Result
         request_id=packet.request_id,
         tenant=packet.request.tenant,
         trace_id=packet.trace.trace_id,
+        correlation_id=packet.request.correlation_id,
         sequence=sequence,
         final="waits" not in content,
         continues=packet.continues.request_id if packet.continues else None,

@@ -29,6 +29,7 @@ requests = Table(
     Column("fingerprint", Text, nullable=False),
     Column("state", Text, nullable=False),
     Column("claims", Integer, nullable=False),  # how many, which saves most requests a query
+    Column("forks", Integer, nullable=False, server_default="0"),  # how many branches it opened
     Column("result", LargeBinary),
     Column("changed_at", Double, nullable=False),
     Index("shunter_requests_session", "session", "turn"),
@@ -57,6 +58,15 @@ claims = Table(
     Column("once", Text),
     Column("claim", LargeBinary, nullable=False),
     Index("shunter_claims_once", "once", unique=True),
+)
+
+# Values too large to travel in a packet, which refers to them by key.
+payloads = Table(
+    "shunter_payloads",
+    metadata,
+    Column("request", Text, primary_key=True),
+    Column("key", Text, primary_key=True),
+    Column("value", LargeBinary, nullable=False),
 )
 
 # What advances are to publish. It has its own table because the next advance may come before the

@@ -48,14 +48,14 @@ class Run:
         agent = self._catalog.agents.get(step.agent)
         if (
             agent is None
-            or agent.run is None
+            or not agent.runnable
             or not set(step.capabilities) <= set(agent.capabilities)
         ):
             detail = "this worker's catalog does not give the agent that capability"
             return Report(action=Failure(kind="runtime", reason="catalog_changed", detail=detail))
         limit = max(0, min(agent.timeout, (self.packet.budget.deadline - began).total_seconds()))
         with telemetry.inside(self.packet.trace, span_of(self.packet)), lineage.under(self.packet):
-            work = Job(self._work, agent.run, agent.accepts)
+            work = Job(self._work, agent.accepts)
         ends: list[asyncio.Future[Any]] = [work.task, self.gate.held]
         try:
             await asyncio.wait(ends, timeout=limit, return_when="FIRST_COMPLETED")
@@ -92,7 +92,7 @@ class Run:
         with suppress(Stopped):
             self.gate.hold(action)
 
-    async def _work(self, run: str, accepts: str | None) -> Any:
+    async def _work(self, accepts: str | None) -> Any:
         unsettled = self._entry.claims_in("started", "unknown")
         if any(
             c.state == "unknown"
@@ -107,7 +107,7 @@ class Run:
                     Failure(kind="capability", reason="not_accepted", detail=f"{accepts} said no")
                 )
         await self.gate.make_approved_call()
-        self.job = Job(self._host.code.load(run), task)
+        self.job = Job(self._host.code.for_agent(self._catalog, self.packet.step.agent), task)
         return await self._wait(self.job)
 
     async def _wait(self, job: Job) -> Any:

@@ -156,9 +156,9 @@ class Gate:
                 if not tool.approval:  # one approval is for one call, however often it is asked for
                     self._earlier.remove(earlier)
                 return earlier.result, True
-        if tool.run is None:
+        if not tool.runnable:
             raise Unavailable(f"the catalog gives {name} nothing to run")
-        function = self._host.code.load(tool.run)
+        function = self._host.code.for_tool(self._catalog, name)
         key = effects.key_for(self._packet, name, tool, arguments) if tool.side_effect else None
         call = _bind(function, tool, arguments, key)
         approval = self._permission(name, tool, arguments, asked_before=key in self._claimed)

@@ -18,6 +18,7 @@ def upgrade() -> None:
         Column("fingerprint", Text, nullable=False),
         Column("state", Text, nullable=False),
         Column("claims", Integer, nullable=False),
+        Column("forks", Integer, nullable=False, server_default="0"),
         Column("result", LargeBinary),
         Column("changed_at", Double, nullable=False),
     )
@@ -43,6 +44,12 @@ def upgrade() -> None:
         Column("claim", LargeBinary, nullable=False),
     )
     op.create_index("shunter_claims_once", "shunter_claims", ["once"], unique=True)
+    op.create_table(
+        "shunter_payloads",
+        Column("request", Text, primary_key=True),
+        Column("key", Text, primary_key=True),
+        Column("value", LargeBinary, nullable=False),
+    )
     op.create_table(
         "shunter_outbox",
         Column("id", Text, primary_key=True),
