@@ -9,6 +9,16 @@ class CatalogError(ShunterError):
     """A catalog that cannot be used. The message lists every problem found."""
 
 
+class MissingExtra(ShunterError):
+    """A feature whose packages are not installed. The message has the command that does it."""
+
+    def __init__(self, feature: str, extra: str) -> None:
+        super().__init__(
+            f"{feature} needs the {extra} extra. In Shunter's source folder, run: "
+            f'pip install ".[{extra}]"'
+        )
+
+
 class Refused(ShunterError):
     """A request or command that Shunter did not accept, and so will never answer."""
 

@@ -2,10 +2,13 @@
 
 import pkgutil
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from copy import copy
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from shunter.adapters.connections import Connections
 from shunter.contracts.catalog import Catalog
 from shunter.errors import CatalogError
 from shunter.jobs import describe
@@ -18,6 +21,17 @@ class Code:
         """Modules are looked up in `folder` first. `given` has functions registered in Python."""
         self.folder = folder
         self.functions = dict(given or {})
+        self.connections = Connections()
+
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[Self]:
+        """The same code for one node, with connections of its own that last as long as it does."""
+        code = copy(self)
+        code.connections = Connections()
+        try:
+            yield code
+        finally:
+            await code.connections.close()
 
     def load(self, name: str) -> Callable[..., Any]:
         if name not in self.functions:
@@ -28,7 +42,11 @@ class Code:
         return self.functions[name]
 
     def for_agent(self, catalog: Catalog, name: str) -> Callable[..., Any]:
-        """The function that takes the agent's `Task`."""
+        """The function that takes the agent's `Task`. Making it calls nobody."""
+        if catalog.agents[name].a2a:
+            agent_for = pkgutil.resolve_name("shunter.adapters.a2a:agent_for")
+            remote: Callable[..., Any] = agent_for(catalog, name, self.connections)
+            return remote
         return self.load(str(catalog.agents[name].run))
 
     def for_tool(self, catalog: Catalog, name: str) -> Callable[..., Any]:
