@@ -89,6 +89,8 @@ class Fleet:
 
     def __init__(self, beats: Iterable[Heartbeat] = ()) -> None:
         self.beats = {beat.process: beat for beat in beats}
+        self.drained: frozenset[str] = frozenset()
+        """The agents that an operator has drained, as the ledger last said."""
         self._sent: Counter[str] = Counter()
         self._probed: dict[str, datetime] = {}
 
@@ -106,7 +108,17 @@ class Fleet:
         return [beat for beat in self.beats.values() if beat.at >= start]
 
     def workers(self, agent: str, policy: Policy, now: datetime) -> list[Load]:
+        """Those that take its tasks. A drained agent has none, whatever they last said."""
+        if agent in self.drained:
+            return []
         return [beat.agents[agent] for beat in self.alive(policy, now) if agent in beat.agents]
+
+    def running(self, agent: str, policy: Policy, now: datetime) -> int:
+        """Its tasks under way, also in workers that are only finishing them."""
+        return sum(
+            beat.finishing.get(agent, 0) + (agent in beat.agents and beat.agents[agent].running)
+            for beat in self.alive(policy, now)
+        )
 
     def load(self, agent: str, concurrency: int, policy: Policy, now: datetime) -> float:
         """Tasks for each slot. Counting what was just sent keeps a burst from herding."""

@@ -35,4 +35,6 @@ class Heartbeat(Record):
     encoder: tuple[str, str] | None = None
     """A router's encoder: its name, and a hash of its weights."""
     agents: dict[str, Load] = {}
+    finishing: dict[str, int] = {}
+    """Tasks still running, of agents that it takes no more tasks for."""
     tallies: dict[str, Tally] = {}
