@@ -6,6 +6,7 @@ is the topic prefix, which keeps deployments that share a database apart.
 
 from sqlalchemy import (
     BigInteger,
+    Boolean,
     Column,
     Double,
     Index,
@@ -14,6 +15,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    text,
 )
 
 metadata = MetaData()
@@ -86,6 +88,90 @@ identity = Table(
     metadata,
     Column("row", Integer, primary_key=True, autoincrement=False),
     Column("name", Text, nullable=False),
+)
+
+# Requests that a gateway has taken, so that every replica knows of one that no router has yet.
+submissions = Table(
+    "shunter_submissions",
+    metadata,
+    Column("request", Text, primary_key=True),  # as `requests.key`
+    Column("content", Text, nullable=False),  # a hash of what the caller sent
+    Column("owner", Text, nullable=False),  # a hash of the fields that the credential binds
+    Column("sent", Boolean, nullable=False),  # whether the broker has it
+    Column("at", Double, nullable=False),
+    Index("shunter_submissions_at", "at"),
+)
+
+# How many requests each tenant has submitted on its latest day.
+quotas = Table(
+    "shunter_quotas",
+    metadata,
+    Column("tenant", Text, primary_key=True),  # a hash, with the prefix
+    Column("day", Integer, nullable=False),
+    Column("used", Integer, nullable=False),
+)
+
+# The event index, which can be rebuilt from the topic. First, a summary of each request.
+UNUSUAL = text("status <> 'completed'")
+_IN_SESSION = text("session_id IS NOT NULL")
+summaries = Table(
+    "shunter_summaries",
+    metadata,
+    Column("prefix", Text, primary_key=True),
+    Column("request_id", Text, primary_key=True),
+    Column("tenant", Text, primary_key=True),
+    Column("trace_id", Text, nullable=False),
+    Column("session_id", Text),
+    Column("text", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("reason", Text),
+    Column("intent", Text),
+    Column("agents", Text, nullable=False),  # with a space before and after each
+    Column("began", Double, nullable=False),
+    Column("changed", Double, nullable=False),
+    Column("branches", LargeBinary, nullable=False),
+    Column("seen", LargeBinary, nullable=False),  # eight bytes for each event, to know a repeat
+    Index("shunter_summaries_changed", "prefix", "changed"),
+    Index("shunter_summaries_trace", "trace_id"),
+    Index(
+        "shunter_summaries_session",
+        "session_id",
+        "changed",
+        sqlite_where=_IN_SESSION,
+        postgresql_where=_IN_SESSION,
+    ),
+    Index(
+        "shunter_summaries_unusual",
+        "prefix",
+        "changed",
+        sqlite_where=UNUSUAL,
+        postgresql_where=UNUSUAL,
+    ),
+)
+
+# A row holds all of one request's events that came in one batch, a line each.
+events = Table(
+    "shunter_events",
+    metadata,
+    Column("prefix", Text, primary_key=True),
+    Column("request_id", Text, primary_key=True),
+    Column("tenant", Text, primary_key=True),
+    Column("last", Integer, primary_key=True, autoincrement=False),  # the last line's position
+    Column("lines", LargeBinary, nullable=False),
+)
+
+# Sums over a minute or an hour. An empty tenant or agent stands for all of them.
+counts = Table(
+    "shunter_counts",
+    metadata,
+    Column("prefix", Text, primary_key=True),
+    Column("tenant", Text, primary_key=True),
+    Column("width", Integer, primary_key=True, autoincrement=False),
+    Column("start", BigInteger, primary_key=True, autoincrement=False),
+    Column("agent", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("amount", Double, nullable=False),
+    sqlite_with_rowid=False,
 )
 
 # The embedded bus: its records, the offset that the next one gets, and each group's position.

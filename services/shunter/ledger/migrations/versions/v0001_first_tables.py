@@ -1,7 +1,7 @@
-"""Requests, branches, claims, the outbox and the embedded bus."""
+"""Requests, branches, claims, the outbox, the event index and the embedded bus."""
 
 from alembic import op
-from sqlalchemy import BigInteger, Column, Double, Integer, LargeBinary, Text
+from sqlalchemy import BigInteger, Boolean, Column, Double, Integer, LargeBinary, Text, text
 
 revision = "0001"
 down_revision = None
@@ -61,6 +61,70 @@ def upgrade() -> None:
         "shunter_identity",
         Column("row", Integer, primary_key=True, autoincrement=False),
         Column("name", Text, nullable=False),
+    )
+    op.create_table(
+        "shunter_submissions",
+        Column("request", Text, primary_key=True),
+        Column("content", Text, nullable=False),
+        Column("owner", Text, nullable=False),
+        Column("sent", Boolean, nullable=False),
+        Column("at", Double, nullable=False),
+    )
+    op.create_index("shunter_submissions_at", "shunter_submissions", ["at"])
+    op.create_table(
+        "shunter_quotas",
+        Column("tenant", Text, primary_key=True),
+        Column("day", Integer, nullable=False),
+        Column("used", Integer, nullable=False),
+    )
+    op.create_table(
+        "shunter_summaries",
+        Column("prefix", Text, primary_key=True),
+        Column("request_id", Text, primary_key=True),
+        Column("tenant", Text, primary_key=True),
+        Column("trace_id", Text, nullable=False),
+        Column("session_id", Text),
+        Column("text", Text, nullable=False),
+        Column("status", Text, nullable=False),
+        Column("reason", Text),
+        Column("intent", Text),
+        Column("agents", Text, nullable=False),
+        Column("began", Double, nullable=False),
+        Column("changed", Double, nullable=False),
+        Column("branches", LargeBinary, nullable=False),
+        Column("seen", LargeBinary, nullable=False),
+    )
+    op.create_index("shunter_summaries_changed", "shunter_summaries", ["prefix", "changed"])
+    op.create_index("shunter_summaries_trace", "shunter_summaries", ["trace_id"])
+    for name, columns, rows in (
+        ("session", ["session_id", "changed"], text("session_id IS NOT NULL")),
+        ("unusual", ["prefix", "changed"], text("status <> 'completed'")),
+    ):
+        op.create_index(
+            f"shunter_summaries_{name}",
+            "shunter_summaries",
+            columns,
+            sqlite_where=rows,
+            postgresql_where=rows,
+        )
+    op.create_table(
+        "shunter_events",
+        Column("prefix", Text, primary_key=True),
+        Column("request_id", Text, primary_key=True),
+        Column("tenant", Text, primary_key=True),
+        Column("last", Integer, primary_key=True, autoincrement=False),
+        Column("lines", LargeBinary, nullable=False),
+    )
+    op.create_table(
+        "shunter_counts",
+        Column("prefix", Text, primary_key=True),
+        Column("tenant", Text, primary_key=True),
+        Column("width", Integer, primary_key=True, autoincrement=False),
+        Column("start", BigInteger, primary_key=True, autoincrement=False),
+        Column("agent", Text, primary_key=True),
+        Column("name", Text, primary_key=True),
+        Column("amount", Double, nullable=False),
+        sqlite_with_rowid=False,
     )
     op.create_table(
         "shunter_log",

@@ -1,0 +1,1 @@
+"""The `events` topic, arranged for looking things up. Nothing is decided from it."""

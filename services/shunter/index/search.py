@@ -1,0 +1,79 @@
+"""Which requests are wanted, and where a page of them ends."""
+
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import ColumnElement, and_, false, or_, tuple_
+
+from shunter.contracts.base import Id
+from shunter.contracts.codec import dumps
+from shunter.errors import ShunterError
+from shunter.index.summary import Summary
+from shunter.ledger.tables import UNUSUAL, summaries
+
+_ORDER = (summaries.c.changed, summaries.c.request_id, summaries.c.tenant)
+_PLACE = TypeAdapter(tuple[float, Id, Id])
+LATEST_FIRST = [column.desc() for column in _ORDER]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """All that is given must match."""
+
+    tenant: str | None = None
+    request_id: str | None = None
+    trace_id: str | None = None
+    session_id: str | None = None
+    agent: str | None = None
+    intent: str | None = None
+    statuses: Collection[str] = ()
+    reason: str | None = None
+    since: datetime | None = None
+    """Like `until`, of a request's latest event."""
+    until: datetime | None = None
+
+    def condition(self, prefix: str) -> ColumnElement[bool]:
+        named = ("tenant", "request_id", "trace_id", "session_id", "intent", "reason")
+        equal = {name: value for name in named if (value := getattr(self, name)) is not None}
+        if any("\0" in word for word in (*equal.values(), *self.statuses, self.agent or "")):
+            return false()
+        column = summaries.c
+        terms: list[Any] = [column[name] == value for name, value in equal.items()]
+        # Written so that no planner prefers the index by time to that of the id.
+        by_id = self.trace_id is not None or self.session_id is not None
+        terms.append((column.prefix.concat("") if by_id else column.prefix) == prefix)
+        if self.agent is not None:
+            terms.append(column.agents.contains(f" {self.agent} ", autoescape=True))
+        if self.statuses:
+            terms.append(column.status.in_(self.statuses))
+            if "completed" not in self.statuses:
+                terms.append(UNUSUAL)  # spelled out, or the small index of those is not used
+        if self.since is not None:
+            terms.append(column.changed >= self.since.timestamp())
+        if self.until is not None:
+            terms.append(column.changed < self.until.timestamp())
+        return and_(*terms)
+
+
+@dataclass(frozen=True)
+class Page:
+    requests: list[Summary]
+    next: str | None
+    """Give it as `after` for the page that follows. None on the last."""
+
+
+def place_of(changed: float, request_id: str, tenant: str) -> str:
+    return urlsafe_b64encode(dumps([changed, request_id, tenant])).decode()
+
+
+def beyond(place: str) -> ColumnElement[bool]:
+    try:
+        changed, *key = _PLACE.validate_json(urlsafe_b64decode(place))
+    except ValueError:
+        raise ShunterError("That page token is not one of ours. Start again without it.") from None
+    column = summaries.c.changed
+    return and_(column <= changed, or_(column < changed, tuple_(*_ORDER[1:]) < tuple(key)))

@@ -1,0 +1,68 @@
+"""A request in one line, kept up from its events, which may come in any order."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import get_args
+
+from shunter.contracts.base import clip
+from shunter.contracts.event import Event
+from shunter.contracts.result import Ending, Waiting
+
+IN_PROGRESS = "in_progress"
+ENDINGS: tuple[str, ...] = get_args(Ending)
+WAITS: tuple[str, ...] = get_args(Waiting)
+
+_TEXT_CHARACTERS = 160
+
+
+@dataclass(slots=True)
+class Summary:
+    tenant: str
+    request_id: str
+    trace_id: str
+    began: datetime
+    changed: datetime
+    """The time of its latest event."""
+    session_id: str | None = None
+    text: str = ""
+    """The beginning of it, masked."""
+    status: str = IN_PROGRESS
+    """As in a result, or `in_progress`."""
+    reason: str | None = None
+    intent: str | None = None
+    agents: list[str] = field(default_factory=list)
+    """Each that it was routed to, once."""
+    branches: dict[str, tuple[int, str | None, str | None]] = field(default_factory=dict)
+    """Until it ends: each branch's highest version, with the status and reason if that waits."""
+
+    @classmethod
+    def begun_by(cls, event: Event) -> "Summary":
+        return cls(event.tenant, event.request_id, event.trace_id, event.at, event.at)
+
+    @property
+    def final(self) -> bool:
+        return self.status in ENDINGS
+
+    def note(self, event: Event) -> None:
+        data = event.data
+        self.began, self.changed = min(self.began, event.at), max(self.changed, event.at)
+        if event.type == "received":
+            # PostgreSQL's text cannot hold a NUL.
+            self.text = clip(str(data.get("text", "")), _TEXT_CHARACTERS).replace("\0", " ")
+            self.session_id = data.get("session_id")
+        elif event.type == "routed" and "agent" in data and data["agent"] not in self.agents:
+            self.agents.append(data["agent"])
+        if self.final:
+            return
+        if event.branch == "main" and event.type in ("routed", "settled"):
+            self.intent = data.get("intent", self.intent)
+        if event.branch == "main" and event.type == "settled":
+            self.status, self.reason, self.branches = data["status"], data["reason"], {}
+            return
+        version = self.branches.get(event.branch, (-1,))[0]
+        if event.type == "waited" and event.version >= version:
+            self.branches[event.branch] = (event.version, data["status"], data["reason"])
+        elif event.version > version:
+            self.branches[event.branch] = (event.version, None, None)
+        waits = [(s, reason) for _, (_, s, reason) in sorted(self.branches.items()) if s]
+        self.status, self.reason = waits[0] if waits else (IN_PROGRESS, None)
