@@ -121,15 +121,8 @@ class Index:
         )
 
         def work(connection: Connection) -> int:
-            keys = [tuple(row) for row in connection.execute(old)]
-            for table in (summaries, events) if keys else ():
-                connection.execute(
-                    delete(table).where(
-                        table.c.prefix == self._prefix,
-                        table.c.request_id.in_([request_id for request_id, _ in keys]),
-                        tuple_(table.c.request_id, table.c.tenant).in_(keys),
-                    )
-                )
+            keys = [(row.tenant, row.request_id) for row in connection.execute(old)]
+            remove(connection, self._prefix, keys)
             if len(keys) < limit:
                 over = counts.c.start + counts.c.width <= before.timestamp()
                 connection.execute(delete(counts).where(counts.c.prefix == self._prefix, over))
@@ -143,3 +136,15 @@ class Index:
                 connection.execute(delete(table).filter_by(prefix=self._prefix))
 
         await self._database.write(work)
+
+
+def remove(connection: Connection, prefix: str, keys: Sequence[Key]) -> None:
+    """Delete requests and their events, inside the caller's transaction. The counts stay."""
+    for table in (summaries, events) if keys else ():
+        connection.execute(
+            delete(table).where(
+                table.c.prefix == prefix,
+                table.c.request_id.in_([request_id for _, request_id in keys]),
+                tuple_(table.c.tenant, table.c.request_id).in_(keys),
+            )
+        )

@@ -35,6 +35,7 @@ requests = Table(
     Column("result", LargeBinary),
     Column("changed_at", Double, nullable=False),
     Index("shunter_requests_session", "session", "turn"),
+    Index("shunter_requests_changed", "changed_at"),
 )
 
 branches = Table(
@@ -59,7 +60,9 @@ claims = Table(
     Column("position", Integer, nullable=False),
     Column("once", Text),
     Column("claim", LargeBinary, nullable=False),
+    Column("state", Text, nullable=False, server_default="done"),
     Index("shunter_claims_once", "once", unique=True),
+    Index("shunter_claims_state", "state"),
 )
 
 # Values too large to travel in a packet, which refers to them by key.
@@ -109,6 +112,26 @@ quotas = Table(
     Column("tenant", Text, primary_key=True),  # a hash, with the prefix
     Column("day", Integer, nullable=False),
     Column("used", Integer, nullable=False),
+)
+
+# Agents that an operator has drained.
+drains = Table(
+    "shunter_drains",
+    metadata,
+    Column("prefix", Text, primary_key=True),
+    Column("agent", Text, primary_key=True),
+    Column("by", Text, nullable=False),
+    Column("at", Double, nullable=False),
+)
+
+# The keys of requests that retention has removed.
+forgotten = Table(
+    "shunter_forgotten",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("prefix", Text, nullable=False),
+    Column("ended_at", Double, nullable=False),
+    Index("shunter_forgotten_ended", "prefix", "ended_at"),
 )
 
 # The event index, which can be rebuilt from the topic. First, a summary of each request.

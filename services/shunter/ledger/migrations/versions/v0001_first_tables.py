@@ -23,6 +23,7 @@ def upgrade() -> None:
         Column("changed_at", Double, nullable=False),
     )
     op.create_index("shunter_requests_session", "shunter_requests", ["session", "turn"])
+    op.create_index("shunter_requests_changed", "shunter_requests", ["changed_at"])
     op.create_table(
         "shunter_branches",
         Column("request", Text, primary_key=True),
@@ -42,7 +43,9 @@ def upgrade() -> None:
         Column("position", Integer, nullable=False),
         Column("once", Text),
         Column("claim", LargeBinary, nullable=False),
+        Column("state", Text, nullable=False, server_default="done"),
     )
+    op.create_index("shunter_claims_state", "shunter_claims", ["state"])
     op.create_index("shunter_claims_once", "shunter_claims", ["once"], unique=True)
     op.create_table(
         "shunter_payloads",
@@ -77,6 +80,20 @@ def upgrade() -> None:
         Column("day", Integer, nullable=False),
         Column("used", Integer, nullable=False),
     )
+    op.create_table(
+        "shunter_drains",
+        Column("prefix", Text, primary_key=True),
+        Column("agent", Text, primary_key=True),
+        Column("by", Text, nullable=False),
+        Column("at", Double, nullable=False),
+    )
+    op.create_table(
+        "shunter_forgotten",
+        Column("key", Text, primary_key=True),
+        Column("prefix", Text, nullable=False),
+        Column("ended_at", Double, nullable=False),
+    )
+    op.create_index("shunter_forgotten_ended", "shunter_forgotten", ["prefix", "ended_at"])
     op.create_table(
         "shunter_summaries",
         Column("prefix", Text, primary_key=True),
