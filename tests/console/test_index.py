@@ -78,8 +78,8 @@ async def test_repeats_and_rivals_store_and_count_each_event_once(index):
     for n in range(20):
         assert [position for position, _ in await index.events(("acme", f"r{n}"))] == [1, 2, 3]
     for step in (MINUTE, HOUR):
-        assert (await index.series(NOW, step))[NOW]["to:shipping"] == 20
-        assert (await index.by_agent(NOW, step, "acme"))[""]["to:shipping"] == 20
+        assert (await index.series(NOW, step))[NOW]["requests"] == 20
+        assert (await index.by_agent(NOW, step, "acme"))[""]["first:shipping"] == 20
     assert await index.series(NOW, MINUTE, "other") == {}
 
 

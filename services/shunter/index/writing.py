@@ -13,6 +13,7 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection, Row, bindparam, literal_column, select
 
+from shunter import rates
 from shunter.contracts.codec import encode
 from shunter.contracts.event import Event
 from shunter.index.summary import Summary
@@ -24,8 +25,8 @@ from shunter.ledger.tables import summaries
 MINUTE, HOUR = 60, 3600
 ALL = ""
 """In place of a tenant or an agent."""
-EDGE = "to:"
-"""With an agent's name after it, the count of tasks that were sent there from another."""
+EDGES = ("first", "handoff", "substitute")
+REPORTS, REPORTED_SECONDS = "reports", "reported_seconds"
 
 _MARK_BYTES = 8
 _LOCK = (
@@ -106,9 +107,21 @@ class Writer:
 
 
 def _counted(event: Event) -> Iterator[tuple[str, str, float]]:
+    """The counts that an event adds to, each with the agent that it is about and the amount."""
     data = event.data
-    if event.type == "routed" and data.get("step") in ("first", "handoff", "substitute"):
-        yield EDGE + data["agent"], data.get("sender", ALL), 1
+    agent = ALL if event.type == "routed" else data.get("agent", ALL)
+    for name, amount in rates.amounts(event).items():
+        yield name, agent, amount
+    if event.type == "routed" and data.get("step") in EDGES:
+        yield edge(data["step"], data["agent"]), data.get("sender", ALL), 1
+    elif event.type == "reported":
+        yield REPORTS, agent, 1
+        yield REPORTED_SECONDS, agent, event.seconds or 0
+
+
+def edge(step: str, to: str) -> str:
+    """The name of the count of tasks that came to an agent in this way. Their sender has it."""
+    return f"{step}:{to}"
 
 
 def _marks(seen: bytes) -> Iterator[bytes]:
