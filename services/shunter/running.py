@@ -42,9 +42,9 @@ async def running(
     project.import_code(roles.services, roles.agents(project.catalog))
     telemetry = Telemetry.from_environment()
     try:
-        async with connect(settings, waits=True, clock=clock) as to:
+        async with connect(settings, waits=True, clock=clock) as to, project.code.opened() as code:
             name = f"{socket.gethostname()}-{os.getpid()}-{next(_NODES)}"
-            host = Host(name, to.bus, to.ledger, project.catalog, project.code, telemetry, clock)
+            host = Host(name, to.bus, to.ledger, project.catalog, code, telemetry, clock)
             node = Node(host, roles, partial(fit, or_ngrams=any_encoder), alone=not settings.kafka)
             try:
                 await node.start()
