@@ -52,6 +52,10 @@ class Code:
     def for_tool(self, catalog: Catalog, name: str) -> Callable[..., Any]:
         return self.load(str(catalog.tools[name].run))
 
+    def for_reconciler(self, catalog: Catalog, name: str) -> Callable[..., Any]:
+        """The function that takes an idempotency key of this tool."""
+        return self.lazy(str(catalog.tools[name].reconcile))
+
     def lazy(self, name: str) -> Callable[..., Any]:
         """The function, or one that raises why it cannot be had when it is called."""
         try:
