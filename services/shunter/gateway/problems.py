@@ -1,0 +1,67 @@
+"""Why the gateway says no. Every refusal has one shape, and none repeats a value or a secret."""
+
+from typing import Literal
+
+from shunter.contracts.base import Model, clip
+from shunter.errors import Refused
+
+Code = Literal[
+    "malformed",
+    "unauthenticated",
+    "forbidden",
+    "cross_site",
+    "not_found",
+    "method_not_allowed",
+    "too_slow",
+    "conflict",
+    "already_decided",
+    "refused",
+    "too_large",
+    "not_json",
+    "wrong_host",
+    "invalid",
+    "rate_limited",
+    "quota_exceeded",
+    "internal",
+    "unavailable",
+]
+STATUS: dict[Code, int] = {
+    "malformed": 400,
+    "unauthenticated": 401,
+    "forbidden": 403,
+    "cross_site": 403,
+    "not_found": 404,
+    "method_not_allowed": 405,
+    "too_slow": 408,
+    "conflict": 409,
+    "already_decided": 409,
+    "refused": 409,
+    "too_large": 413,
+    "not_json": 415,
+    "wrong_host": 421,
+    "invalid": 422,
+    "rate_limited": 429,
+    "quota_exceeded": 429,
+    "internal": 500,
+    "unavailable": 503,
+}
+
+
+class ProblemDetails(Model):
+    """An error, as RFC 9457 lays one out."""
+
+    title: str
+    status: int
+    code: Code
+    """Stable, unlike the detail."""
+    detail: str
+    """What is wrong, and how to fix it."""
+
+
+class Problem(Refused):
+    def __init__(self, code: Code, detail: str, *, retry_after: float | None = None) -> None:
+        self.code: Code = code
+        self.status = STATUS[code]
+        self.detail = clip(detail)
+        self.retry_after = retry_after
+        super().__init__(self.detail)

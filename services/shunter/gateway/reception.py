@@ -1,0 +1,231 @@
+"""What the gateway does for a caller, whether that speaks HTTP or A2A, or uses the console.
+
+Every answer is read from the ledger. The `results` topic only says when to look again, so a result
+that a replica missed is late by a second and never lost. Each refusal is a `Problem`.
+"""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import Any
+
+from shunter.bus.message import Message
+from shunter.contracts.command import Command
+from shunter.contracts.dead_letter import DeadLetter
+from shunter.contracts.result import Result
+from shunter.gateway import authority, views
+from shunter.gateway.callers import Caller
+from shunter.gateway.problems import Problem
+from shunter.gateway.settings import Limits
+from shunter.gateway.submissions import Submission, Submissions
+from shunter.gateway.throttle import Throttle
+from shunter.gateway.views import Pending, Update
+from shunter.host import Host
+from shunter.inbox import Inbox, News
+from shunter.ledger.entry import Entry, Key
+
+OUTAGE_SECONDS = 10.0
+"""Services wait out an outage. A caller is told after this long, and may try another replica."""
+_LOOK_SECONDS = 1
+
+
+class Reception:
+    def __init__(self, host: Host, limits: Limits) -> None:
+        self.host = host
+        self.throttle = Throttle(limits)
+        self._limits = limits
+        self._submissions = Submissions(host.ledger)
+        self._inbox = Inbox(host.bus)
+        self._closing = False
+
+    async def submit(
+        self,
+        caller: Caller,
+        fields: Mapping[str, Any],
+        *,
+        idempotency_key: str | None = None,
+        traceparent: str | None = None,
+        wait: float = 0,
+    ) -> Result | Pending:
+        """Publish a request, from its fields as JSON has them. Sent again, it is only looked up."""
+        request, content = authority.request_from(
+            caller, fields, idempotency_key, self.host.catalog
+        )
+        caller, key = caller.within(request.tenant), (request.tenant, str(request.request_id))
+        if request.parent is not None:
+            await self._entry(caller, request.parent)
+        quota = self._limits.quotas.get(caller.tenant, self._limits.quota)
+        async with self._watching(caller, key, wait > 0) as news:
+            async with _promptly():
+                entry = await self._admitted(key)
+                if entry is None:
+                    new = Submission(content, caller.owner)
+                    known = await self._submissions.note(key, new, quota, self.host.clock())
+                    same = known.content == content
+                    if same and not known.sent:
+                        await self.host.bus.publish([Message.of(request, traceparent)])
+                        await self._submissions.mark_sent(key)
+                elif not (same := entry.fingerprint == request.fingerprint()):
+                    earlier = await self._submissions.find(key)
+                    same = earlier is not None and earlier.content == content
+            if not same:
+                what = "request_id" if idempotency_key is None else "Idempotency-Key"
+                raise Problem("conflict", f"That {what} was used for other content. Use a new one.")
+            return await self._rested(caller, key, news, wait)
+
+    async def get(self, caller: Caller, request_id: str, *, wait: float = 0) -> Result | Pending:
+        """How a request stands, as soon as it has ended or waits for a person, or after `wait`."""
+        key = (caller.tenant, request_id)
+        async with self._watching(caller, key, wait > 0) as news:
+            return await self._rested(caller, key, news, wait)
+
+    async def entry(self, caller: Caller, request_id: str) -> Entry | None:
+        """None while no router has read the request. It is unmasked, and not for showing."""
+        return await self._entry(caller, request_id)
+
+    async def waiting(self, caller: Caller) -> list[Result]:
+        """The caller's requests that wait for a person, the oldest first."""
+        async with _promptly():
+            results = await self.host.ledger.waiting(caller.tenant)
+            if caller.context:
+                entries = await self.host.ledger.read([(r.tenant, r.request_id) for r in results])
+                own = {k[1] for k, e in entries.items() if caller.sees(e.packet.request.context)}
+                results = [result for result in results if result.request_id in own]
+        return [views.shown(result, caller) for result in results]
+
+    async def command(
+        self,
+        caller: Caller,
+        fields: Mapping[str, Any],
+        *,
+        traceparent: str | None = None,
+        wait: float = 0,
+    ) -> Result | Pending:
+        """Send a command, and learn whether the keeper took it. `wait` is for what follows."""
+        command = authority.command_from(caller, fields)
+        caller, key = caller.within(command.tenant), (command.tenant, command.request_id)
+        entry = await self._entry(caller, command.request_id)
+        if entry is None and command.command != "cancel":
+            raise Problem("refused", "The request waits for nobody: no router has read it yet.")
+        if entry is not None and command.command == "answer":
+            authority.check_answerer(caller, entry.packet.request)
+        message = Message.of(command, traceparent)
+        async with self._watching(caller, key, True) as news:
+            if not _obeyed(command, entry):
+                async with _promptly():
+                    await self.host.bus.publish([message])
+                await self._confirm(command, message, key, news)
+            return await self._rested(caller, key, news, wait)
+
+    async def follow(
+        self, caller: Caller, request_id: str, after: str | None = None
+    ) -> AsyncGenerator[Update, None]:
+        """A request's progress, from its start or `after` an update's id, to its final result."""
+        key, seen = (caller.tenant, request_id), int(after or 0)
+        async with self._watching(caller, key, True) as news:
+            while not self._closing:
+                now = await self._standing(caller, key)
+                if isinstance(now, Result) and now.sequence > seen:
+                    seen = now.sequence
+                    yield Update(str(seen), now)
+                if now.final:
+                    return
+                await _next(news, _LOOK_SECONDS)
+
+    def dismiss(self) -> None:
+        """Let every call that waits return what it has, since this replica is stopping."""
+        self._closing = True
+
+    async def close(self) -> None:
+        await self._inbox.close()
+
+    async def _confirm(self, command: Command, sent: Message, key: Key, news: News) -> None:
+        try:
+            async with asyncio.timeout(OUTAGE_SECONDS):
+                while not _obeyed(command, (await self.host.ledger.read([key])).get(key)):
+                    item = await _next(news, _LOOK_SECONDS / 10)
+                    if isinstance(item, DeadLetter) and item.original == sent.value:
+                        if item.cause != "cancelled_early":
+                            raise Problem("refused", f"{item.cause}: {item.detail}")
+        except TimeoutError:
+            detail = "The command is published, but no keeper has taken it yet. It is safe to repeat."
+            raise Problem("unavailable", detail, retry_after=_LOOK_SECONDS) from None
+
+    async def _rested(self, caller: Caller, key: Key, news: News, wait: float) -> Result | Pending:
+        loop = asyncio.get_running_loop()
+        end = loop.time() + wait
+        while isinstance(now := await self._standing(caller, key), Pending):
+            if self._closing or (left := end - loop.time()) <= 0:
+                break
+            await _next(news, min(left, _LOOK_SECONDS))
+        return now
+
+    async def _standing(self, caller: Caller, key: Key) -> Result | Pending:
+        if entry := await self._entry(caller, key[1]):
+            return views.standing(entry, caller)
+        return Pending(tenant=key[0], request_id=key[1], status="accepted")
+
+    async def _entry(self, caller: Caller, request_id: str) -> Entry | None:
+        """Another's request is answered for exactly as one that does not exist."""
+        key = (caller.tenant, request_id)
+        async with _promptly():
+            if entry := await self._admitted(key):
+                if caller.sees(entry.packet.request.context):
+                    return entry
+            elif known := await self._submissions.find(key):
+                if known.sent and caller.owner in ("", known.owner):
+                    return None
+        raise Problem("not_found", "There is no request with that id that this credential may see.")
+
+    async def _admitted(self, key: Key) -> Entry | None:
+        entry = (await self.host.ledger.read([key])).get(key)
+        return None if entry is None or entry.state == "forestalled" else entry
+
+    @asynccontextmanager
+    async def _watching(self, caller: Caller, key: Key, waits: bool) -> AsyncIterator[News]:
+        async with AsyncExitStack() as stack:
+            news: News = asyncio.Queue()
+            if waits:
+                stack.enter_context(self.throttle.holding(caller))
+                async with _promptly():
+                    news = await stack.enter_async_context(self._inbox.watch(key))
+            yield news
+
+
+def _obeyed(command: Command, entry: Entry | None) -> bool:
+    """Whether the ledger shows that the command took effect. Raises if it no longer can."""
+    if entry is None:
+        return False
+    if command.command == "cancel":
+        if entry.result and entry.result.final and entry.result.status != "cancelled":
+            raise Problem("already_decided", f"The request has ended as {entry.result.status}.")
+        return entry.state != "open"
+    for ruling in entry.packet.rulings:
+        if ruling.wait.wait_id == command.wait_id:
+            if ruling.command.but(by=command.by) != command:
+                detail = f"That wait was settled by another command: {ruling.command.command}."
+                raise Problem("already_decided", detail)
+            return True
+    if entry.state != "open":
+        raise Problem("already_decided", "The request has ended, and waits for nobody.")
+    return False
+
+
+async def _next(news: News, seconds: float) -> Result | DeadLetter | Exception | None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            return await news.get()
+    return None
+
+
+@asynccontextmanager
+async def _promptly() -> AsyncIterator[None]:
+    try:
+        async with asyncio.timeout(OUTAGE_SECONDS):
+            yield
+    except TimeoutError:
+        detail = (
+            "Kafka or the ledger does not answer. What you sent may still arrive, so send it "
+            "again with the same Idempotency-Key or request_id."
+        )
+        raise Problem("unavailable", detail, retry_after=_LOOK_SECONDS) from None
