@@ -26,8 +26,20 @@ def serve(
         str | None,
         typer.Option(
             metavar="ROLE,...",
-            help="Of router, worker, worker:AGENT, validator, fallback and keeper.",
+            help="Of router, worker, worker:AGENT, validator, fallback, keeper and gateway.",
         ),
+    ] = None,
+    host: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="To listen on; 127.0.0.1 unless SHUNTER_HOST is set."),
+    ] = None,
+    port: Annotated[
+        int | None,
+        typer.Option(help="Of the gateway, metrics and health; 8700 or a free one by default."),
+    ] = None,
+    access: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help="API keys, providers and limits. Or set SHUNTER_ACCESS."),
     ] = None,
     kafka: Kafka = None,
     ledger: Ledger = None,
@@ -38,6 +50,8 @@ def serve(
 
     from shunter.cli.serving import serve_until_signalled
     from shunter.cli.session import load, warn_of_idle_agents
+    from shunter.gateway.server import open_port
+    from shunter.gateway.settings import GatewaySettings
     from shunter.roles import Roles
     from shunter.settings import Settings
 
@@ -45,7 +59,10 @@ def serve(
     if only is None:
         warn_of_idle_agents(project.catalog)
     settings = Settings.of(kafka=kafka, ledger=ledger, prefix=prefix)
-    asyncio.run(serve_until_signalled(project, settings, Roles.parse(only, project.catalog)))
+    roles = Roles.parse(only, project.catalog)
+    listening = GatewaySettings.of(host=host, port=port, access=access)
+    with open_port(listening, gateway=roles.gateway) as opened:
+        asyncio.run(serve_until_signalled(project, settings, roles, opened))
 
 
 @topics.command("apply")

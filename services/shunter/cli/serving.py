@@ -8,6 +8,7 @@ from pathlib import Path
 
 from shunter.catalog.project import Project
 from shunter.errors import ShunterError
+from shunter.gateway.server import Port
 from shunter.node import Node
 from shunter.roles import Roles
 from shunter.running import running, unless_broken
@@ -18,7 +19,9 @@ log = logging.getLogger(__name__)
 _NEED_THE_LEDGER = frozenset({"router", "worker", "keeper"})
 
 
-async def serve_until_signalled(project: Project, settings: Settings, roles: Roles) -> None:
+async def serve_until_signalled(
+    project: Project, settings: Settings, roles: Roles, port: Port
+) -> None:
     """The first signal drains a node that has started. Any other stops it where it is."""
     main, drain, started = asyncio.current_task(), asyncio.Event(), False
 
@@ -31,16 +34,17 @@ async def serve_until_signalled(project: Project, settings: Settings, roles: Rol
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, signalled)
     with suppress(asyncio.CancelledError):
-        async with running(project, settings, roles) as node:
+        async with running(project, settings, roles) as node, port.serving(node):
             started = True
             node.host.telemetry.export_agents_spans()
             bus = f"Kafka at {settings.kafka}" if settings.kafka else "the embedded bus"
             log.info(
                 "Serving %s on %s, catalog %s",
-                ", ".join(roles.services),
+                ", ".join([*roles.services, *["gateway"] * roles.gateway]),
                 bus,
                 node.host.catalog.version,
             )
+            log.info("Listening on %s", port.url)
             if settings.ledger is None:
                 log.info("The ledger is %s, which only this host can share", DEFAULT_LEDGER)
             if settings.health_file:

@@ -50,7 +50,8 @@ class Guard:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+            await self._app(scope, receive, send)
+            return
         started = False
 
         async def send_on(message: Message) -> None:
@@ -68,7 +69,8 @@ class Guard:
             headers = Headers(scope=scope)
             self._check_origin(scope["method"], headers)
             unread = [await _whole_body(headers, receive)]
-            return await self._app(scope, receive_again, send_on)
+            await self._app(scope, receive_again, send_on)
+            return
         except Problem as refusal:
             problem = refusal
         except Exception as error:

@@ -148,7 +148,7 @@ class Reception:
                         if item.cause != "cancelled_early":
                             raise Problem("refused", f"{item.cause}: {item.detail}")
         except TimeoutError:
-            detail = "The command is published, but no keeper has taken it yet. It is safe to repeat."
+            detail = "The command is published, but no keeper has taken it. It is safe to repeat."
             raise Problem("unavailable", detail, retry_after=_LOOK_SECONDS) from None
 
     async def _rested(self, caller: Caller, key: Key, news: News, wait: float) -> Result | Pending:
