@@ -4,15 +4,19 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from shunter import logs
 from shunter.bus.interface import Bus
 from shunter.catalog.code import Code
 from shunter.contracts.base import Role
 from shunter.contracts.catalog import Catalog
+from shunter.contracts.codec import decode
+from shunter.contracts.dead_letter import DeadLetter
 from shunter.contracts.event import Event
-from shunter.contracts.topics import EVENTS
+from shunter.contracts.topics import DEAD_LETTERS, EVENTS
 from shunter.decision import World
 from shunter.fleet import Fleet, Scoreboard
 from shunter.ledger.store import Decided, Ledger
+from shunter.monitoring.meter import Meter
 from shunter.telemetry import Telemetry
 
 
@@ -33,6 +37,7 @@ class Host:
     clock: Callable[[], datetime] = wall_clock
     fleet: Fleet = field(default_factory=Fleet)
     scoreboard: Scoreboard = field(default_factory=Scoreboard)
+    meter: Meter = field(default_factory=Meter)
 
     def world(self, role: Role) -> World:
         return World(role, self.catalog, self.fleet, self.clock())
@@ -53,5 +58,11 @@ class Host:
             for record in decision.send:
                 if isinstance(record, Event):
                     self.telemetry.record(record, began, now, source)
+                    self.meter.event(record, self.catalog)
+                    logs.event(record)
+        for message in messages:
+            if message.topic == DEAD_LETTERS.name:
+                self.meter.letter(letter := decode(DeadLetter, message.value))
+                logs.letter(letter)
         if decided.receipt:
             await self.ledger.published(decided.receipt)

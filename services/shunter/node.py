@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
+from datetime import datetime
 from typing import Any
 
 from shunter import joining
@@ -17,8 +18,10 @@ from shunter.contracts.heartbeat import Heartbeat
 from shunter.errors import ShunterError
 from shunter.fallback.service import Fallback
 from shunter.host import Host
+from shunter.index.service import Indexer
 from shunter.keeper.service import Commands, Outcomes, ReviewHook
 from shunter.keeper.sweeper import Sweeper
+from shunter.ledger import drains
 from shunter.roles import Roles
 from shunter.router.reading import Reader
 from shunter.router.service import Intake, Rerouting
@@ -31,6 +34,7 @@ log = logging.getLogger(__name__)
 # After an outage, a consumer group first waits out the sessions of members that died in it.
 _REGROUP_SECONDS = 30
 _FAREWELL_SECONDS = 5
+_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper", "gateway"})
 
 Fit = Callable[[Catalog], tuple[Reader, str]]
 
@@ -39,25 +43,27 @@ class Node:
     def __init__(self, host: Host, roles: Roles, fit: Fit, *, alone: bool) -> None:
         """A node that is `alone` has no replicas to agree with, so its own catalog is in force."""
         self.host = host
-        self._roles = roles
+        self.roles = roles
         self._alone = alone
         self._fit = fit
         self._crew = Crew(host)
-        self._loops: dict[str, Loop[Any]] = {}
+        self.loops: dict[str, Loop[Any]] = {}
         self._workers: dict[str, Worker] = {}
-        self._retired: list[Worker] = []
+        self._retired: dict[str, Worker] = {}
         self._chores: list[asyncio.Task[None]] = []
         self._tails: list[Tail] = []
         self._encoder: tuple[str, str] | None = None
         self._ledger: str | None = None
         self._reader: Reader
         self._switching = asyncio.Lock()
-        self._serving = False
+        self.serving = False
+        self.reached: dict[str, datetime] = {}
+        """When the bus last answered, and the ledger if these roles use it."""
         self.broken: asyncio.Future[BaseException] = asyncio.get_running_loop().create_future()
         """Set if a part of the node has died, which only a restart mends."""
 
     async def start(self) -> None:
-        host, services = self.host, self._roles.services
+        host, services = self.host, self.roles.services
         await host.bus.ensure(topics.needed_by(host.catalog))
         catalogs = await self._open(topics.CATALOG.name)
         heartbeats = await self._open(topics.WORKERS.name)
@@ -71,14 +77,15 @@ class Node:
             await joining.catalog_in_force(host, published, listen, alone=self._alone)
         )
         self._hear(await heartbeats.poll(100 * BATCH, 0))  # fitting may have taken minutes
-        if {"router", "worker", "keeper"} & set(services):
+        if _NEED_THE_LEDGER.intersection(services):
             self._ledger = await host.ledger.identity(f"{host.name} at {host.clock():%F %T}")
-        self._serving = True
+            await self._read_drains()
+        self.serving = True
         await joining.check_replicas(host, self._heartbeat(), listen)
 
         wanted: list[Service[Any]] = []
         if "keeper" in services:
-            wanted += [Outcomes(host), Commands(host)]
+            wanted += [Outcomes(host), Commands(host), Indexer(host)]
             self.chore(Sweeper(host, 0 if self._alone else _REGROUP_SECONDS).run())
         if "fallback" in services:
             wanted.append(Fallback(host))
@@ -99,54 +106,64 @@ class Node:
         self.chore(self._keep_beating())
         self.chore(self._keep_hearing(heartbeats))
         self.chore(self._keep_switching(catalogs))
+        if self._ledger:
+            self.chore(self._keep_following_drains())
 
     async def drain(self) -> None:
         """Take nothing new, let running agents finish, and hand their reports in."""
         async with self._switching:
-            self._serving = False
+            self.serving = False
             await self._stop_loops(
                 [topics.REQUESTS.name, *(w.topic for w in self._workers.values())]
             )
-            self._retired += self._workers.values()
+            self._retired |= self._workers
             self._workers.clear()
         with suppress(TimeoutError):  # with the bus away, silence says the same
             async with asyncio.timeout(_FAREWELL_SECONDS):
                 await self._beat()
-        while working := {task for worker in self._retired for task in worker.working}:
+        while working := {task for worker in self._retired.values() for task in worker.working}:
             await asyncio.wait(working)
         await self._crew.drain()
         # In the order that packets flow, so that what these agents reported is settled here too.
         for topic in (topics.REPORTS, topics.FAILURES, topics.ROUTING, topics.OUTCOMES):
-            if topic.name in self._loops:
-                await self._loops.pop(topic.name).stop(linger=bool(self._retired))
-        await self._stop_loops(list(self._loops))
+            if topic.name in self.loops:
+                await self.loops.pop(topic.name).stop(linger=bool(self._retired))
+        indexer = self.loops.get(topics.EVENTS.name)
+        await self._stop_loops([name for name in self.loops if name != topics.EVENTS.name])
+        if indexer:  # last, so that a clean stop leaves the index whole
+            await self.loops.pop(topics.EVENTS.name).stop(linger=True)
 
     async def close(self) -> None:
         """Stop at once. Whatever was in hand is delivered again, or found by the sweep."""
-        tasks = [*self._chores, *self._crew.tasks, *(loop.task for loop in self._loops.values())]
+        tasks = [*self._chores, *self._crew.tasks, *(loop.task for loop in self.loops.values())]
         for task in tasks:
             task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
-        await asyncio.gather(self._stop_loops(list(self._loops)), *(t.close() for t in self._tails))
+        await asyncio.gather(self._stop_loops(list(self.loops)), *(t.close() for t in self._tails))
 
     async def _prepare(self, catalog: Catalog) -> None:
         """Fit first, so that the old catalog serves until the new one can."""
-        if "router" in self._roles.services:
+        if "router" in self.roles.services:
             self._reader, weights = await asyncio.to_thread(self._fit, catalog)
             self._encoder = (catalog.policy.encoder_name, weights)
         self.host.catalog = catalog
 
     async def _follow_catalog(self) -> None:
-        """Run the consumers that the catalog in force calls for, and no others."""
+        """Run the consumers that the catalog in force calls for, less those of drained agents."""
         host = self.host
-        agents = self._roles.agents(host.catalog)
+        agents = [a for a in self.roles.agents(host.catalog) if a not in host.fleet.drained]
         gone = [self._workers.pop(name) for name in list(self._workers) if name not in agents]
-        self._retired = [worker for worker in self._retired if worker.working] + gone
+        self._retired |= {worker.agent: worker for worker in gone}
         await self._stop_loops([worker.topic for worker in gone])
-        new = {name: Worker(host, name, self._crew) for name in agents if name not in self._workers}
+        # One that comes back has its old worker, whose running tasks still take up its slots.
+        new = {
+            name: self._retired.pop(name, None) or Worker(host, name, self._crew)
+            for name in agents
+            if name not in self._workers
+        }
         wanted: list[Service[Any]] = [*new.values()]
-        hooked = "keeper" in self._roles.services and host.catalog.policy.on_review
-        if hooked and topics.RESULTS.name not in self._loops:
+        hooked = "keeper" in self.roles.services and host.catalog.policy.on_review
+        if hooked and topics.RESULTS.name not in self.loops:
             wanted.append(ReviewHook(host))
         await asyncio.gather(*map(self._serve, wanted))
         self._workers |= new
@@ -157,7 +174,7 @@ class Node:
             if catalog is None or catalog.version == self.host.catalog.version:
                 continue
             async with self._switching:
-                if not self._serving:
+                if not self.serving:
                     return
                 try:
                     await self._prepare(catalog)
@@ -167,6 +184,22 @@ class Node:
                 await self._follow_catalog()
                 log.info("The catalog %s is in force", catalog.version)
 
+    async def _read_drains(self) -> bool:
+        """Returns whether they have changed."""
+        fleet, before = self.host.fleet, self.host.fleet.drained
+        fleet.drained = frozenset(await drains.drained(self.host.ledger))
+        self.reached["ledger"] = self.host.clock()
+        return fleet.drained != before
+
+    async def _keep_following_drains(self) -> None:
+        while True:
+            await asyncio.sleep(1)
+            if await self._read_drains():
+                log.info("Drained agents: %s", ", ".join(sorted(self.host.fleet.drained)) or "none")
+                async with self._switching:
+                    if self.serving:
+                        await self._follow_catalog()
+
     async def _keep_beating(self) -> None:
         while True:
             await asyncio.sleep(min(1, self.host.catalog.policy.lease / 8))
@@ -174,16 +207,18 @@ class Node:
 
     async def _beat(self) -> None:
         await self.host.bus.publish([Message.of(self._heartbeat())])
+        self.reached["bus"] = self.host.clock()
 
     def _heartbeat(self) -> Heartbeat:
         host, now = self.host, self.host.clock()
         return Heartbeat(
             process=host.name,
             at=now,
-            roles=list(self._roles.services) if self._serving else [],
-            ledger=self._ledger if self._serving else None,
-            encoder=self._encoder if self._serving else None,
+            roles=list(self.roles.services) if self.serving else [],
+            ledger=self._ledger if self.serving else None,
+            encoder=self._encoder if self.serving else None,
             agents={name: worker.load() for name, worker in self._workers.items()},
+            finishing={name: len(w.working) for name, w in self._retired.items() if w.working},
             tallies=host.scoreboard.tallies(host.catalog.policy, now),
         )
 
@@ -206,13 +241,11 @@ class Node:
 
     async def _serve(self, service: Service[Any]) -> None:
         loop = Loop(service, await self.host.bus.subscribe(service.topic, service.group))
-        self._loops[service.topic] = loop
+        self.loops[service.topic] = loop
         loop.task.add_done_callback(self._notice)
 
     async def _stop_loops(self, names: list[str]) -> None:
-        await asyncio.gather(
-            *(self._loops.pop(name).stop() for name in names if name in self._loops)
-        )
+        await asyncio.gather(*(self.loops.pop(name).stop() for name in names if name in self.loops))
 
     def chore(self, work: Coroutine[Any, Any, None]) -> None:
         """Run `work` until the node closes. If it raises, the node is broken."""
