@@ -132,4 +132,4 @@ Id = Annotated[
 ]
 Text = Annotated[str, AfterValidator(_not_blank)]
 Values = Annotated[dict[str, Any], AfterValidator(check_json)]
-Role = Literal["router", "worker", "validator", "fallback", "keeper"]
+Role = Literal["router", "worker", "validator", "fallback", "keeper", "gateway"]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from shunter.contracts.adapters import Http, Llm, Mcp
+from shunter.contracts.adapters import Http, Llm, ToolAdapters
 from shunter.contracts.base import Duration, Id, Record, Text, Values, tag
 from shunter.contracts.codec import digest
 from shunter.contracts.policy import Policy
@@ -136,18 +136,15 @@ class Agent(Section):
         return self
 
 
-class Tool(Section):
+class Tool(ToolAdapters):
     run: Text | None = None
-    http: Http | None = None
-    mcp: Mcp | None = None
     description: str = ""
     timeout: Duration = 60
     permissions: Names = []
     """Checked at every call."""
     approval: bool = False
-    side_effect: bool = False
     reconcile: Text | None = None
-    """`module:function`: (idempotency_key) -> the result, or None if not found."""
+    """`module:function`, or a tool: (idempotency_key) -> the result, or None if not found."""
     deduplicates: bool = False
     """The provider ignores a second call under one key."""
     distinct_by: Names = []

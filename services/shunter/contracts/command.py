@@ -8,7 +8,7 @@ from shunter.contracts import limits
 from shunter.contracts.base import Id, Record, Text, Written, tag
 from shunter.contracts.request import DEFAULT_TENANT
 
-Verb = Literal["answer", "approve", "deny", "resolve", "reassign", "cancel", "replay"]
+Verb = Literal["answer", "approve", "deny", "resolve", "reassign", "cancel", "replay", "mark"]
 
 _NEEDS: dict[Verb, tuple[str, ...]] = {
     "answer": ("wait_id", "text"),
@@ -18,6 +18,7 @@ _NEEDS: dict[Verb, tuple[str, ...]] = {
     "reassign": ("wait_id", "agent", "by"),
     "cancel": (),
     "replay": (),
+    "mark": ("by", "fault"),
 }
 
 
@@ -34,9 +35,11 @@ class Command(Record, Written):
     text: Annotated[Text, Field(max_length=limits.REPLY_CHARACTERS)] | None = None
     """The reply for `answer`, the caller's answer for `resolve`, otherwise a note."""
     agent: Id | None = None
-    """For `reassign`."""
+    """For `reassign`; for `mark`, the one at fault."""
     intent: Id | None = None
-    """For `reassign`, when the agent serves several."""
+    """For `reassign`, when the agent serves several; for `mark`, the right one."""
+    fault: Literal["intent", "description", "tools"] | None = None
+    """For `mark`: what made the route wrong."""
     happened: bool | None = None
     """For `resolve` and `reassign`: whether the effect of unknown outcome took place."""
     effect: Id | None = None

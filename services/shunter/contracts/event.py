@@ -10,6 +10,7 @@ EventType = Literal[
     "routed",
     "started",
     "tool_called",
+    "progressed",
     "reported",
     "validated",
     "fell_back",
@@ -19,6 +20,7 @@ EventType = Literal[
     "waited",
     "commanded",
     "settled",
+    "marked",
 ]
 
 

@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from shunter.contracts import limits
 from shunter.contracts.base import Duration, Id, Text
+from shunter.contracts.operations import Healthy, Retention
 from shunter.contracts.section import AgentName, Fraction, Section, Texts, Weight
 
 DEFAULT_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -114,6 +115,8 @@ class Policy(Section):
     window: Duration = 300
     """Over which success and latency are measured."""
     circuit: Circuit = Circuit()
+    healthy: Healthy = Healthy()
+    retention: Retention = Retention()
     validators: Texts = []
     on_denied: Literal["review", "reject"] = "review"
     on_review: Text | None = None

@@ -56,6 +56,10 @@ def _forestall(command: Command, world: World) -> Entry:
 def _obey(command: Command, entry: Entry, world: World) -> Decision:
     packet, wait, verb = entry.packet, entry.packet.wait, command.command
     repeat = Decision([entry.result] if entry.result else [])
+    if verb == "mark":
+        about = command.model_dump(include={"by", "fault", "intent", "agent", "text"})
+        summary = f"{command.by} marked the route as wrong: the {command.fault}"
+        return Decision([world.event(packet, "marked", summary, **about)])
     if entry.state != "open":
         return _rule_late(command, entry, world) or repeat
     if verb == "cancel":

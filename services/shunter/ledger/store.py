@@ -42,10 +42,15 @@ class Decided:
 class Ledger:
     def __init__(self, database: Database, prefix: str, *, embedded: bool) -> None:
         """Both buses share ids and effects, but a keeper sweeps only what moves on its own bus."""
-        self._database = database
+        self.database = self._database = database
+        self.prefix = prefix
         self._on_either_bus = (prefix, f"embedded:{prefix}")
         self._prefix = self._on_either_bus[embedded]
         self._rows = Rows(database, prefix, swept_by=self._prefix)
+
+    def key(self, *parts: str) -> str:
+        """What stands for a request or a session in this deployment's rows."""
+        return self._rows.key(*parts)
 
     async def identity(self, proposal: str) -> str:
         """The name that this database was given by the first process to ask."""

@@ -49,7 +49,8 @@ async def _ask(host: Host, claim: Claim) -> tuple[Claim, str]:
     tool = host.catalog.tools.get(claim.tool)
     if tool is None or tool.reconcile is None:
         return claim.but(state="unknown"), "it has no reconciler"
-    ending = await Job(host.code.lazy(tool.reconcile), claim.key).within(tool.timeout)
+    reconciler = host.code.for_reconciler(host.catalog, claim.tool)
+    ending = await Job(reconciler, claim.key).within(tool.timeout)
     if ending.error is not None:
         return claim.but(state="unknown"), f"the reconciler raised {describe(ending.error)}"
     if ending.value is None or ending.value is False:

@@ -155,6 +155,9 @@ class Run:
         await self._host.bus.publish([Message.of(request, telemetry.current_traceparent())])
         return str(request.request_id)
 
+    def made(self) -> list[tuple[str, dict[str, Any]]]:
+        return self.gate.made()
+
     def note(self, facts: dict[str, Any]) -> None:
         self._facts |= plain(facts)
 

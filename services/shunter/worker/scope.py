@@ -30,22 +30,25 @@ def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
         reason = f"{failures[-1].agent} failed: {failures[-1].detail or failures[-1].reason}"
     else:
         reason = mask.text(goal.reason) or f"the request is for {step.intent}"
+    asked = [
+        (ruling.wait.question or "", ruling.command.text)
+        for ruling in packet.rulings
+        if ruling.wait.reason == "agent_asked"
+        and ruling.command.command == "answer"
+        and ruling.command.text
+        and ruling.step > goal.since
+        and packet.trail[ruling.step - 1].agent == step.agent
+    ]
     return Task(
         text=mask.text(packet.text),
         intent=step.intent,
+        capabilities=list(step.capabilities),
         inputs=deepcopy(inputs),
         facts=deepcopy(mask(facts.findings(packet, catalog)) | inputs),
         constraints=deepcopy(mask(packet.constraints)),
         unresolved=[mask.text(item) for item in packet.unresolved],
-        replies=[
-            mask.text(ruling.command.text)
-            for ruling in packet.rulings
-            if ruling.wait.reason == "agent_asked"
-            and ruling.command.command == "answer"
-            and ruling.command.text
-            and ruling.step > goal.since
-            and packet.trail[ruling.step - 1].agent == step.agent
-        ],
+        questions=[mask.text(question) for question, _ in asked],
+        replies=[mask.text(reply) for _, reply in asked],
         attempt=step.attempt,
         reason=reason,
         failures=failures,

@@ -44,6 +44,7 @@ class Runtime(Protocol):
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any: ...
     async def submit(self, text: str, fields: dict[str, Any]) -> str: ...
+    def made(self) -> list[tuple[str, dict[str, Any]]]: ...
     def note(self, facts: dict[str, Any]) -> None: ...
     def spend(self, tokens: int, cost: float) -> None: ...
 
@@ -53,6 +54,8 @@ class Task:
     text: str
     """The request as the caller wrote it, less any sensitive field that is not an input."""
     intent: str
+    capabilities: list[str]
+    """What it was routed for, which decides its tools."""
     inputs: dict[str, Any]
     """The declared inputs and the public fields."""
     facts: dict[str, Any]
@@ -60,6 +63,8 @@ class Task:
     constraints: dict[str, Any]
     unresolved: list[str]
     """What the agent that handed off left open."""
+    questions: list[str]
+    """What this agent asked, one for each reply."""
     replies: list[str]
     """The caller's answers to this agent's questions, in order."""
     attempt: int
@@ -73,6 +78,14 @@ class Task:
     tenant: str
     language: str
     _runtime: Runtime = field(repr=False)
+
+    @property
+    def earlier_calls(self) -> list[tuple[str, dict[str, Any]]]:
+        """The tools and arguments of this agent's calls that the record would answer.
+
+        For an agent that does not repeat itself, such as a model, to go on where it left off.
+        """
+        return self._runtime.made()
 
     async def call(self, tool: str, /, **arguments: Any) -> Any:
         """Call a tool: checked, traced and recorded as evidence. The result comes as JSON data."""

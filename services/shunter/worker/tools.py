@@ -21,7 +21,7 @@ from shunter.errors import BadArguments, Denied, Unavailable
 from shunter.host import Host
 from shunter.jobs import Job, describe
 from shunter.ledger.entry import Claim, Entry
-from shunter.policy import facts
+from shunter.policy import facts, schemas
 from shunter.policy.masking import Mask
 from shunter.worker import effects
 from shunter.worker.making import Maker, Spawn
@@ -58,6 +58,9 @@ class Gate:
         declared = facts.declared_inputs(catalog, step.agent, step.intent, step.capabilities)
         self._mask = Mask(packet, catalog, shown=declared)
         self._claimed = {claim.key for claim in entry.claims if claim.state != "void"}
+        self._effects = [
+            claim for claim in entry.claims if claim.agent == step.agent and claim.state != "void"
+        ]
         self.maker = Maker(host, packet, spawn, self.hold)
         self._count = 0
         # A resumed agent's earlier calls, to be answered from the record in the same order.
@@ -87,6 +90,13 @@ class Gate:
             if ruling.command.command == "approve" or _confirms(ruling):
                 await self.call(ruling.wait.tool, ruling.wait.arguments or {})
                 self._earlier.append(self.calls[-1].call)
+
+    def made(self) -> list[tuple[str, dict[str, Any]]]:
+        """This agent's calls before a pause, and its side effects in earlier attempts."""
+        calls = [(call.tool, call.arguments) for call in self._earlier]
+        calls += [(claim.tool, claim.arguments) for claim in self._effects]
+        once = {digest(call): call for call in calls if call[0] in self._tools}
+        return deepcopy(list(once.values()))
 
     async def call(self, name: str, given: dict[str, Any]) -> Any:
         if self.held.done():
@@ -224,6 +234,8 @@ def _bind(
         name for name in (*tool.once_per, *tool.distinct_by) if arguments.get(name) is None
     ]:
         raise BadArguments(f"missing {', '.join(absent)}, which tells one effect from another")
+    if tool.input_schema and (problem := schemas.violation(tool.input_schema, arguments)):
+        raise BadArguments(problem)
     arguments = deepcopy(arguments) | ({} if key is None else {"idempotency_key": key})
     try:
         inspect.signature(function).bind(**arguments)
