@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
+from datetime import datetime
 
 from shunter.bus.interface import Bus
 from shunter.bus.message import Delivery, Message
@@ -25,6 +26,10 @@ _LISTEN_SECONDS = 3
 async def publish_catalog(bus: Bus, catalog: Catalog) -> None:
     """Put a catalog in force. Its agents' topics come first, or a router would wait for them."""
     await bus.ensure(topics.needed_by(catalog))
+    # Now, so that nothing is missed of what is written before a router has followed.
+    for name, source in catalog.sources.items():
+        group = topics.source_group(name, source)
+        await bus.begin(topics.foreign(source.topic), group, source.start)
     await bus.publish([Message.of(catalog)])
 
 
@@ -39,6 +44,23 @@ def last_good_catalog(deliveries: list[Delivery]) -> Catalog | None:
         else:
             return catalog
     return None
+
+
+def heartbeats_in(deliveries: list[Delivery], now: datetime) -> list[Heartbeat]:
+    """Each process's latest. One without the seal can only say that it has another ledger."""
+    beats = []
+    for delivery in {(d.key, d.forged): d for d in deliveries}.values():
+        try:
+            beat = decode(Heartbeat, delivery.value)
+        except Unreadable as error:
+            log.warning("Passing over the heartbeat at %s: %s", delivery.origin, error)
+            continue
+        if not delivery.forged:
+            beats.append(beat)
+        elif beat.at.tzinfo:
+            name = f"{beat.process} (unsealed)"
+            beats.append(Heartbeat(process=name, at=min(beat.at, now), ledger=beat.ledger))
+    return beats
 
 
 async def catalog_in_force(

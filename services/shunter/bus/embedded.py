@@ -10,10 +10,11 @@ from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequen
 from contextlib import suppress
 from datetime import datetime
 
-from sqlalchemy import Connection, bindparam, delete, select
+from sqlalchemy import Connection, bindparam, delete, func, select
 
-from shunter.bus.interface import Position
+from shunter.bus.interface import Lag, Position
 from shunter.bus.message import Delivery, Message
+from shunter.contracts.source import Start
 from shunter.contracts.topics import FIXED, Topic
 from shunter.ledger.database import Database
 from shunter.ledger.tables import cursors, heads, log
@@ -79,6 +80,19 @@ class EmbeddedBus:
 
         if messages:
             self._note(await self._database.write(append))
+
+    async def begin(self, topic: str, group: str, start: Start) -> None:
+        pass  # only sources need it, and they are read on Kafka alone
+
+    async def lags(self, groups: Mapping[str, str]) -> dict[str, Lag]:
+        def measure(connection: Connection, topic: str, group: str) -> Lag:
+            served = connection.scalar(select(cursors.c.next).filter_by(name=group, topic=topic))
+            left = (log.c.topic == topic) & (log.c.position >= (served or 0))
+            return Lag(connection.scalar(select(func.count()).where(left)) or 0, served or 0)
+
+        return await self._database.read(
+            lambda c: {t: measure(c, self._prefix + t, group) for t, group in groups.items()}
+        )
 
     async def subscribe(self, topic: str, group: str) -> "_Subscription":
         await self._look()
@@ -172,6 +186,9 @@ class _Subscription(_Reader):
 
     async def strikes(self, partitions: Collection[int]) -> dict[int, int]:
         return {0: (await self.committed()).strikes}
+
+    async def behind(self) -> int:
+        return max(0, self._bus._heads[self._topic] - self.position)
 
     async def commit(self, positions: Mapping[int, Position]) -> None:
         offset, strikes = positions[0]

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from shunter.bus.message import Delivery, Message
+from shunter.contracts.source import Start
 from shunter.contracts.topics import Topic
 
 
@@ -12,6 +13,13 @@ class Position(NamedTuple):
     """Of the next record to serve."""
     strikes: int = 0
     """How often a process has begun on that record without finishing."""
+
+
+class Lag(NamedTuple):
+    behind: int
+    """How many records a group has yet to serve."""
+    served: int
+    """The sum of its committed offsets, which moves while it works."""
 
 
 class Subscription(Protocol):
@@ -28,6 +36,9 @@ class Subscription(Protocol):
 
     async def strikes(self, partitions: Collection[int]) -> dict[int, int]:
         """The strikes last committed, by this member or any other."""
+
+    async def behind(self) -> int:
+        """How many records this member has yet to poll, as the broker says, or else 0."""
 
     async def close(self) -> None: ...
 
@@ -49,6 +60,12 @@ class Bus(Protocol):
 
     async def publish(self, messages: Sequence[Message]) -> None:
         """Return once every message is stored. Some may be stored twice; none is dropped."""
+
+    async def begin(self, topic: str, group: str, start: Start) -> None:
+        """Have a group that has never read this topic start there. Any other stays where it is."""
+
+    async def lags(self, groups: Mapping[str, str]) -> dict[str, Lag]:
+        """For each topic, that of the group given for it. A missing topic is left out."""
 
     async def subscribe(self, topic: str, group: str) -> Subscription: ...
 

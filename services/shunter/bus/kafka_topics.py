@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
-from aiokafka.errors import TopicAlreadyExistsError, for_code
+from aiokafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 
 from shunter.contracts import limits
 from shunter.contracts.topics import Topic
@@ -38,6 +38,11 @@ async def create(
             error = for_code(code)
             if error.retriable:
                 raise error(name)
+            if error is TopicAuthorizationFailedError:
+                raise ShunterError(
+                    f"This Kafka user sees no topic {name}, and may not create it. As the "
+                    "operator, run `shunter topics apply CATALOG` and grant topics/acls.yaml."
+                )
             raise ShunterError(
                 f"Kafka would not create {name}: {error.__name__} {message[0] or ''}"
             )

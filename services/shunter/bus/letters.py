@@ -5,7 +5,6 @@ from base64 import b64encode
 from shunter.bus.message import Delivery
 from shunter.contracts import limits
 from shunter.contracts.base import clip
-from shunter.contracts.codec import digest
 from shunter.contracts.dead_letter import DeadLetter
 from shunter.contracts.packet import Packet
 from shunter.contracts.report import Failure
@@ -21,7 +20,7 @@ def dead_letter(
 ) -> DeadLetter:
     value = delivery.value
     return DeadLetter(
-        id=digest(delivery.topic, delivery.partition, delivery.offset, delivery.timestamp),
+        id=delivery.place,
         at=world.now,
         service=world.role,
         cause=cause,

@@ -63,6 +63,10 @@ class Service(ABC, Generic[R]):
         """How many records to take now. It may wait for room, but no longer than a poll."""
         return BATCH
 
+    def wants(self, delivery: Delivery) -> bool:
+        """False passes over a record that is somebody else's business."""
+        return True
+
     @abstractmethod
     def parse(self, delivery: Delivery) -> R:
         """Raises `Unreadable`."""
@@ -96,11 +100,15 @@ class Service(ABC, Generic[R]):
 class Loop(Generic[R]):
     def __init__(self, service: Service[R], subscription: Subscription) -> None:
         self.service = service
-        self._subscription = subscription
+        self.subscription = subscription
         self._host = service.host
         self._begun: set[int] = set()
         self._polling = False
         self._stopping = False
+        self.serving = False
+        """Whether a batch is in hand."""
+        self.batches = 0
+        """How many have been served."""
         self.task = asyncio.create_task(self._run(), name=service.group)
 
     async def stop(self, *, linger: bool = False) -> None:
@@ -110,32 +118,35 @@ class Loop(Generic[R]):
             self.task.cancel()
         try:
             await asyncio.wait([self.task])
-            if linger and (batch := await self._subscription.poll(BATCH, _LINGER_SECONDS)):
+            if linger and (batch := await self.subscription.poll(BATCH, _LINGER_SECONDS)):
                 await self._take(batch)
         finally:
             self.task.cancel()
             await self.service.close()
-            await self._subscription.close()
+            await self.subscription.close()
 
     async def _run(self) -> None:
         while not self._stopping:
             self._polling = True
             room = min(BATCH, await self.service.room())
-            batch = await self._subscription.poll(room, POLL_SECONDS if room else 0)
+            batch = await self.subscription.poll(room, POLL_SECONDS if room else 0)
             self._polling = False
             if batch:
+                self.serving = True
                 await self._take(batch)
+                self.serving = False
+                self.batches += 1
 
     async def _take(self, batch: list[Delivery]) -> None:
         heads = {d.partition: d.offset for d in reversed(batch) if d.partition not in self._begun}
         if heads:
             self._begun |= set(heads)
-            strikes = await self._subscription.strikes(heads)
+            strikes = await self.subscription.strikes(heads)
             if any(strikes.values()):
                 for delivery in batch:
                     await self._take_alone(delivery, strikes.pop(delivery.partition, 0))
                 return
-            await self._subscription.commit({p: Position(offset, 1) for p, offset in heads.items()})
+            await self.subscription.commit({p: Position(offset, 1) for p, offset in heads.items()})
         await self._serve(batch)
 
     async def _take_alone(self, delivery: Delivery, strikes: int) -> None:
@@ -143,14 +154,15 @@ class Loop(Generic[R]):
             await self._serve([delivery], f"the {self.service.role} died on it {strikes} times")
         else:
             position = Position(delivery.offset, strikes + 1)
-            await self._subscription.commit({delivery.partition: position})
+            await self.subscription.commit({delivery.partition: position})
             await self._serve([delivery])
 
     async def _serve(self, batch: list[Delivery], blame: str | None = None) -> None:
         began = self._host.clock()
         decided: list[Decided] = []
+        wanted = map(self._parse, filter(self.service.wants, batch))
         # In the topic's order: of two requests with one id the first counts, good or bad.
-        for bad, run in groupby(map(self._parse, batch), lambda p: isinstance(p[1], Unreadable)):
+        for bad, run in groupby(wanted, lambda parsed: isinstance(parsed[1], Unreadable)):
             parsed = list(run)
             if bad:
                 decided.append(await self.service.refuse(parsed))
@@ -161,10 +173,13 @@ class Loop(Generic[R]):
                     decided += await self._decide(records)
         for part in decided:
             await self._host.publish(part, began, batch[0].topic)
-        await self._subscription.commit({d.partition: Position(d.offset + 1) for d in batch})
+        await self.subscription.commit({d.partition: Position(d.offset + 1) for d in batch})
 
     def _parse(self, delivery: Delivery) -> tuple[Delivery, Any]:
         """With its record, or with why it is `Unreadable`."""
+        if delivery.forged:
+            detail = "it lacks this ledger's seal: it is forged, or its writer has another --ledger"
+            return delivery, Unreadable("forged", detail)
         try:
             return delivery, self.service.parse(delivery)
         except Unreadable as error:

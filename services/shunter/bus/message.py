@@ -1,15 +1,18 @@
 """Records as a bus carries them. Topic names here are without the prefix."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 import orjson
 
 from shunter.contracts import limits, topics
 from shunter.contracts.base import Record
-from shunter.contracts.codec import encode
+from shunter.contracts.codec import digest, encode
 from shunter.contracts.dead_letter import Origin
 from shunter.contracts.event import Event
+from shunter.contracts.result import Result
+
+CORRELATION = "correlation_id"
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +23,10 @@ class Message:
     key: str | None
     value: bytes | None
     traceparent: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    """Any others. The embedded bus does not keep them."""
+    ours: bool = field(default=False, compare=False)
+    """Made here from a record, and so fit to be sealed. Bytes that are only passed on are not."""
 
     @classmethod
     def of(cls, record: Record, traceparent: str | None = None) -> "Message":
@@ -29,7 +36,9 @@ class Message:
                 f"the {type(record).__name__.lower()} takes {len(value):,} bytes, "
                 f"and a record holds {limits.RECORD_BYTES:,}"
             )
-        return cls(*topics.address(record), value, traceparent)
+        correlation = record.correlation_id if isinstance(record, Result) else None
+        headers = {CORRELATION: correlation} if correlation else {}
+        return cls(*topics.address(record), value, traceparent, headers, ours=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +52,18 @@ class Delivery:
     key: str | None
     value: bytes | None
     traceparent: str | None = None
-    tracestate: str | None = None
+    headers: Mapping[str, str] = field(default_factory=dict)
+    forged: bool = False
+    """It is on an internal topic, without this ledger's seal."""
+
+    @property
+    def tracestate(self) -> str | None:
+        return self.headers.get("tracestate")
+
+    @property
+    def place(self) -> str:
+        """The same each time that this record is delivered, and for no other."""
+        return digest(self.topic, self.partition, self.offset, self.timestamp)
 
     @property
     def origin(self) -> Origin:
@@ -64,7 +84,7 @@ def pack(messages: Iterable[Message]) -> bytes:
         line
         for message in messages
         for line in (
-            orjson.dumps([message.topic, message.key, message.traceparent]),
+            orjson.dumps([message.topic, message.key, message.traceparent, message.headers]),
             message.value or b"",
         )
     )
@@ -74,6 +94,6 @@ def unpack(packed: bytes) -> list[Message]:
     lines = packed.split(b"\n")
     heads = map(orjson.loads, lines[::2])
     return [
-        Message(topic, key, value, traceparent)
-        for (topic, key, traceparent), value in zip(heads, lines[1::2], strict=True)
+        Message(topic, key, value, traceparent, headers, ours=True)
+        for (topic, key, traceparent, headers), value in zip(heads, lines[1::2], strict=True)
     ]

@@ -63,10 +63,13 @@ def parse(value: bytes | None) -> dict[str, Any]:
     """Read a JSON object, with pydantic's parser because orjson's rounds long integers."""
     if value is None:
         raise Unreadable("null_value", "the record has no value; expected a JSON object")
+    # A Schema Registry's serializer writes a zero, which no JSON starts with, and a 4-byte id.
+    framed = value.startswith(b"\0")
     try:
-        data = from_json(value.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
+        data = from_json(value[5 * framed :].removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
-        raise Unreadable("not_json", f"expected a JSON object in UTF-8: {error}") from None
+        cause = "it is framed for a Schema Registry, as Avro and Protobuf are" if framed else error
+        raise Unreadable("not_json", f"expected a JSON object in UTF-8: {cause}") from None
     if not isinstance(data, dict):
         raise Unreadable("invalid", 'expected a JSON object, such as {"text": "..."}')
     return data

@@ -11,10 +11,12 @@ from shunter.contracts.heartbeat import Heartbeat
 from shunter.contracts.packet import Packet
 from shunter.contracts.request import Request
 from shunter.contracts.result import Result
+from shunter.contracts.source import Source
 from shunter.contracts.verdict import Lookup, Recover, Route, Verdict
 
 DAY = 86400
 SERVICES = ("router", "worker", "validator", "fallback", "keeper")
+PROCESSES = (*SERVICES, "gateway")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ REQUESTS = Topic(
     "requests",
     "Requests from upstream systems, and from agents.",
     (Request,),
-    writers=("upstream", "worker"),
+    writers=("upstream", "worker", "gateway"),
     readers=("router",),
     key="any",
     public=True,
@@ -93,7 +95,7 @@ COMMANDS = Topic(
     "commands",
     "Answers, approvals and other decisions by people.",
     (Command,),
-    writers=("upstream",),
+    writers=("upstream", "gateway"),
     readers=("keeper",),
     public=True,
 )
@@ -102,7 +104,7 @@ RESULTS = Topic(
     "A result each time a request starts to wait for a person, and when it ends.",
     (Result,),
     writers=("keeper", "router"),
-    readers=("upstream", "keeper"),
+    readers=("upstream", "router", "keeper", "gateway"),
     public=True,
 )
 EVENTS = Topic(
@@ -110,7 +112,7 @@ EVENTS = Topic(
     "Every decision, with its reasons.",
     (Event,),
     writers=SERVICES,
-    readers=("upstream",),
+    readers=("upstream", "keeper", "gateway"),
     public=True,
 )
 DEAD_LETTERS = Topic(
@@ -118,7 +120,7 @@ DEAD_LETTERS = Topic(
     "Records that could not be served.",
     (DeadLetter,),
     writers=SERVICES,
-    readers=("upstream",),
+    readers=("upstream", "gateway"),
     public=True,
     retention=14 * DAY,
 )
@@ -127,7 +129,7 @@ CATALOG = Topic(
     "The catalog in force.",
     (Catalog,),
     writers=("operator",),
-    readers=SERVICES,
+    readers=PROCESSES,
     key="the word `catalog`",
     retention=None,
     compacted=True,
@@ -137,8 +139,8 @@ WORKERS = Topic(
     "workers",
     "Each process's heartbeat: the agents that it runs, and how agents and tools have done.",
     (Heartbeat,),
-    writers=SERVICES,
-    readers=SERVICES,
+    writers=PROCESSES,
+    readers=PROCESSES,
     key="process",
     retention=600,
     compacted=True,
@@ -152,10 +154,35 @@ FIXED = (
 _BY_RECORD = {
     topic.records[0]: topic for topic in FIXED if topic.records[0] not in (Packet, Verdict)
 }
+_OPEN = {topic.name for topic in FIXED if topic.public} | {CATALOG.name}
+_FOREIGN = "/"  # which Kafka allows in no name
 
 
 def tasks(agent: str) -> str:
     return TASKS.name.format(agent=agent)
+
+
+def foreign(name: str) -> str:
+    """How a topic that is not Shunter's is named to a bus, which then adds no prefix."""
+    return _FOREIGN + name
+
+
+def is_foreign(topic: str) -> bool:
+    return topic.startswith(_FOREIGN)
+
+
+def in_full(prefix: str, topic: str) -> str:
+    return topic.removeprefix(_FOREIGN) if is_foreign(topic) else prefix + topic
+
+
+def is_sealed(topic: str) -> bool:
+    """Whether only Shunter's own processes write it."""
+    return topic not in _OPEN and not is_foreign(topic)
+
+
+def source_group(name: str, source: Source) -> str:
+    """With another topic it is a new source, which has its own start."""
+    return f"router.sources.{name}.{source.topic}"
 
 
 def needed_by(catalog: Catalog) -> list[Topic]:
