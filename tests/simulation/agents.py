@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from shunter import Task, Unavailable
-from tests.simulation.catalogs import AGENTS, LEASE
+from tests.simulation.catalogs import AGENTS, LEASE, PAYMENTS
 from tests.simulation.processes import PROCESS
-from tests.simulation.providers import FOREVER
+from tests.simulation.providers import CALLER, FOREVER
 
 _PAYERS = ("cashier", "teller")
 _NEIGHBOURS = {
@@ -50,6 +50,7 @@ class Agents:
     async def _run(self, name, task):
         process, chance = PROCESS.get(), self._chance
         await process.step("before an agent")
+        CALLER.set(task.request_id)
         run = Run(name, task, len(self.runs[task.request_id]) + 1)
         self.runs[task.request_id].append(run)
         self._sim.note(task.request_id, f"{name} runs in {process.name}")
@@ -94,6 +95,9 @@ class Agents:
     async def _pay(self, run, tool):
         chance, order_id = self._chance, run.task.inputs["order_id"]
         pay = partial(self._call, run, tool, order_id=order_id)
+        if "distinct_by" in PAYMENTS[tool]:
+            await pay(amount=50, part=1)
+            pay = partial(pay, part=chance.choice((2, 2.0)))
         amount = 60 if chance.of("other arguments") else 50
         if chance.of("second payment"):
             # At once, or after swallowing whatever the first one raised.
@@ -102,7 +106,12 @@ class Agents:
             else:
                 with suppress(BaseException):
                     await pay(amount=amount)
-        paid = await pay(amount=amount)
+        try:
+            paid = await pay(amount=amount)
+        except Exception:
+            if chance.of("failure swallowed"):
+                return "it may have been paid"
+            raise
         if paid and chance.of("invented receipt"):
             run.lied = True
             return "your receipt is RC-99999"
@@ -123,14 +132,14 @@ class Agents:
             return chance.choice((None, "", 7))
         if chance.of("oversized output"):
             return "x" * 1_100_000
-        if chance.of("question"):
+        if chance.of("question", 6 if run.agent in _PAYERS and "@" in task.text else 1):
             return task.ask("Which address?")
         return self._answer(run, f"{said} {card}")
 
     async def _call(self, run, tool, **arguments):
         process = PROCESS.get()
         process.check_alive()
-        result = await run.task.call(tool, request_id=run.task.request_id, **arguments)
+        result = await run.task.call(tool, **arguments)
         process.check_alive()
         run.called.append(tool)
         return result

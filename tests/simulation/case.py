@@ -11,7 +11,7 @@ from shunter.history import path_of
 from tests.simulation.processes import START
 
 
-@dataclass
+@dataclass(eq=False)
 class Case:
     id: str
     request: dict
@@ -21,6 +21,28 @@ class Case:
     published: bytes
     """Its results and events, as they were on the topics."""
     sim: object
+    before: "Case | None" = None
+    """The request whose question it answered, and which it took over."""
+
+    @property
+    def chain(self):
+        """The requests that are one piece of work with it, up to itself."""
+        return [*self.before.chain, self] if self.before else [self]
+
+    @cached_property
+    def consumed(self):
+        """The waits that were settled, each with the reply's text or else the command's name."""
+        waits = {wait["wait_id"]: wait for result in self.results for wait in result["waits"]}
+        return [
+            (waits[data["wait_id"]], self._reply(data))
+            for data in (event.data for event in self.of("commanded"))
+            if data.get("wait_id") in waits
+        ]
+
+    def _reply(self, data):
+        if "successor" in data:
+            return self.sim.people.requests[data["successor"]]["text"]
+        return data.get("text") or data["command"]
 
     @cached_property
     def path(self):
@@ -65,6 +87,7 @@ class Case:
         around = [n for n in self.sim.notes[None] if min(times) - 2 <= n[0] <= max(times)]
         lines += [(at, f"    ({text})") for at, text in around]
         told = [f"{at:8.3f}  {text}" for at, text in sorted(lines, key=lambda line: line[0])]
+        told = [self.before.story(), *told] if self.before else told
         return "\n".join([*told, f"latest result: {self.latest}"])
 
 
@@ -74,7 +97,7 @@ def cases_of(sim):
         for delivery in sim.broker.history[topic]:
             by_request[delivery.key].append(delivery.value)
     results, events, letters = found.values()
-    return {
+    cases = {
         id: Case(
             id,
             request,
@@ -86,3 +109,8 @@ def cases_of(sim):
         )
         for id, request in sim.people.requests.items()
     }
+    for case in cases.values():
+        for event in case.of("commanded"):
+            if "successor" in event.data:
+                cases[event.data["successor"]].before = case
+    return cases

@@ -14,6 +14,8 @@ PAYMENTS = {
     "voucher": {"reconcile": "desk:find_voucher", "once_per": ["order_id"]},
     "payout": {"reconcile": "desk:find_payout", "approval": True},
     "credit": {"reconcile": "desk:find_credit", "deduplicates": True, "once_per": ["order_id"]},
+    "split": {"reconcile": "desk:find_split", "distinct_by": ["part"]},
+    "bonus": {"deduplicates": True, "distinct_by": ["part"], "once_per": ["order_id", "part"]},
 }
 AGENTS = ("tracker", "courier", "cashier", "teller", "drafter", "helper", "admin", "spare")
 LEASE = 4

@@ -33,6 +33,9 @@ OTHERS = {
     "late command": 0.08,
     "wrong command": 0.05,
     "wait ignored": 0.08,
+    "reply sent twice": 0.15,
+    "reply from another tenant": 0.05,
+    "reply with less authority": 0.25,
     "agent timeout": 0.03,
     "agent rate limit": 0.03,
     "agent exception": 0.03,
@@ -51,6 +54,7 @@ OTHERS = {
     "child request": 0.01,
     "second payment": 0.05,
     "other arguments": 0.05,
+    "failure swallowed": 0.15,
     "tool timeout": 0.02,
     "tool rate limit": 0.03,
     "tool failure": 0.02,
@@ -69,6 +73,7 @@ class Chance(random.Random):
     def __init__(self, seed):
         super().__init__(seed)
         self.struck = Counter()
+        self.faulty = True
         sound = self.random() < 0.1
         self._rates = {
             fault: 0 if sound and fault in MACHINERY else rate * self.choice((0, 0.5, 1, 1, 2))
@@ -82,4 +87,5 @@ class Chance(random.Random):
         return True
 
     def heal(self):
+        self.faulty = False
         self._rates = dict.fromkeys(self._rates, 0)

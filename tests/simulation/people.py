@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import timedelta
+from itertools import count
 
 import orjson
 
@@ -9,12 +10,26 @@ from shunter.bus.message import Message
 from tests.simulation.catalogs import AGENTS, PAYMENTS
 from tests.simulation.processes import PROCESS
 
+YES = ("yes", "好的")
+WHETHER = "is it possible"
+MISGIVING = "wait, don't use O1001"
 _INTENTS = ["track"] * 8 + [*PAYMENTS, "card", "complain", "erase", "hello"]
 _VERBS = {
     "question": ["answer"] * 8 + ["deny", "cancel", "reassign"],
     "approval": ["approve"] * 8 + ["deny", "cancel", "resolve", "reassign"],
     "review": ["resolve"] * 4 + ["reassign"] * 3 + ["deny", "cancel"],
 }
+_REPLIES = {
+    "missing_input": ["O1001"] * 4 + [MISGIVING, "no"],
+    "unsure_intent": ["1", "2"],
+    "confirmation_required": [*YES] * 3 + ["no"],
+}
+_LESS = (
+    {"permissions": []},
+    {"constraints": {"read_only": True}},
+    {"budget": {"attempts": 1}},
+    {"can_answer": False},
+)
 
 
 class People:
@@ -22,9 +37,12 @@ class People:
         self._sim, self._chance = sim, sim.chance
         self.requests = {}  # the first under each id, children too
         self.commands = defaultdict(list)
+        self.said = defaultdict(list)  # by tenant and session, or else by request
         self.latest = {}
         self.tickets = set()
         self.pending = 0
+        self._turns = count(1)
+        self._in_sessions = self._chance.choice((0.2, 0.5, 0.9))
         sim.broker.watchers.append(self._watch)
 
     async def open_ticket(self, result):
@@ -43,6 +61,12 @@ class People:
             "context": {"customer_id": f"customer-{number}", "locale": "en", "memo": "private"},
             "permissions": chance.choice([["pay"]] * 10 + [[], ["pay", "admin"]]),
         }
+        if chance.random() < (0.3 if intent in PAYMENTS else 0.05):
+            request["text"] += f", {WHETHER}"
+        if chance.random() < self._in_sessions:
+            # Tenants use the same session ids. Each text says whose it is, so a leak shows.
+            request["session_id"] = f"s{number // 2}"
+            request["text"] += f" @{request['tenant']}/{request['session_id']}"
         if chance.random() < 0.15:
             soon = self._sim.loop.now() + timedelta(seconds=chance.uniform(0, 6))
             request |= chance.choice(
@@ -54,6 +78,8 @@ class People:
                     {"constraints": {"read_only": True}},
                     {"context": {"customer_id": None}},
                     {"intent": intent},
+                    {"can_answer": False},
+                    {"constraints": {"read_only": False}},
                 ]
             )
         if chance.of("unreadable request"):
@@ -69,13 +95,39 @@ class People:
 
     def _watch(self, delivery):
         if delivery.topic == "requests":
-            self.requests.setdefault(delivery.key, orjson.loads(delivery.value))
+            request = self.requests.setdefault(delivery.key, orjson.loads(delivery.value))
+            self._hear(delivery.key, request["text"])
         elif delivery.topic == "results":
             result, known = orjson.loads(delivery.value), self.latest.get(delivery.key)
             if known is None or known["sequence"] < result["sequence"]:
                 self.latest[delivery.key] = result
                 if result["waits"] and not self._chance.of("wait ignored"):
                     self._attend(result, result["waits"][0])
+                elif result["reason"] == "answered" and self._chance.random() < 0.25:
+                    more = (*YES, "no", "track it", f"{self._chance.choice([*PAYMENTS])} it")
+                    self._say(result, self._chance.choice(more), self._chance.uniform(0, 2))
+
+    def _hear(self, request_id, text):
+        request = self.requests.get(request_id, {})
+        session = request.get("session_id")
+        self.said[(request["tenant"], session) if session else request_id].append(text or "")
+
+    def _say(self, result, text, delay):
+        """The next turn of the result's session, if it has one. It is a request of its own."""
+        chance, last = self._chance, self.requests[result["request_id"]]
+        if "session_id" not in last or not chance.faulty:
+            return False
+        request = {name: last[name] for name in ("tenant", "session_id", "context", "permissions")}
+        if chance.of("reply from another tenant"):
+            request["tenant"] = "acme" if last["tenant"] == "umbra" else "umbra"
+        if chance.of("reply with less authority"):
+            request |= chance.choice(_LESS)
+        for _ in range(1 + chance.of("reply sent twice")):
+            turn = request | {"request_id": f"t{next(self._turns)}", "text": text}
+            self._send("requests", turn, delay)
+        if chance.of("request sent again"):
+            self._send("requests", turn, delay + chance.uniform(0, 5))
+        return True
 
     def _attend(self, result, wait):
         chance = self._chance
@@ -87,7 +139,9 @@ class People:
         if chance.of("wrong command"):
             wrong = chance.choice(({"wait_id": "w-0"}, {"command": "approve"}, {"tenant": "x"}))
             self._command(result, command | wrong, delay / 2)
-        self._command(result, command, delay)
+        in_session = verb == "answer" and chance.random() < 0.8
+        if not (in_session and self._say(result, command["text"], delay)):
+            self._command(result, command, delay)
         if chance.of("repeated command"):
             self._command(result, command, delay + chance.choice((0, 0.3, 1, 5)))
         if chance.of("racing command"):
@@ -98,9 +152,9 @@ class People:
         chance = self._chance
         command = {"command": verb, "wait_id": wait["wait_id"], "by": chance.choice(("ann", "bo"))}
         if verb == "answer":
-            replies = {"missing_input": "O1001", "unsure_intent": chance.choice("12")}
-            useful = wait["reason"] in replies and chance.random() < 0.85
-            command["text"] = replies[wait["reason"]] if useful else f"reply to {wait['wait_id']}"
+            useful = wait["reason"] in _REPLIES and chance.random() < 0.85
+            replies = _REPLIES[wait["reason"]] if useful else [f"reply to {wait['wait_id']}"]
+            command["text"] = chance.choice(replies)
         if verb == "reassign":
             fitting = ("cashier", "teller") if result["intent"] in PAYMENTS else AGENTS[:2]
             command["agent"] = chance.choice(fitting if chance.random() < 0.85 else AGENTS)
@@ -114,6 +168,7 @@ class People:
     def _command(self, about, command, delay):
         command = {"request_id": about["request_id"], "tenant": about["tenant"]} | command
         self.commands[about["request_id"]].append(command)
+        self._hear(about["request_id"], command.get("text"))
         self._chance.struck[f"command {command['command']}"] += 1
         self._send("commands", command, delay)
 

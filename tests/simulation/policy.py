@@ -19,6 +19,7 @@ class Dispatch:
     """Who handed off."""
     previous: "Dispatch | None"
     """The attempt that it follows, unless a handoff or a person came between."""
+    request_id: str
 
     def tools(self, catalog):
         held = catalog["agents"].get(self.agent, {}).get("capabilities", {})
@@ -30,8 +31,13 @@ class Dispatch:
 
 
 def dispatches(case):
+    """Its own, as they follow from those of the requests that it took over."""
+    return [step for step in _dispatches(case) if step.request_id == case.id]
+
+
+def _dispatches(case):
     sender = previous = reporter = None
-    for event in case.path:
+    for event in (event for link in case.chain for event in link.path):
         data = event.data
         if event.type == "reported" and not data.get("late"):
             reporter = data["agent"] if data["action"] == "handoff" else None
@@ -44,17 +50,23 @@ def dispatches(case):
                 sender, previous = reporter, None
             reporter = None
             if "agent" in data:
-                what = (data["agent"], data["intent"], data["capabilities"])
-                previous = Dispatch(*what, case.sim.catalogs[event.catalog], sender, previous)
+                what = (data["agent"], data.get("intent", ""), data["capabilities"])
+                catalog = case.sim.catalogs[event.catalog]
+                previous = Dispatch(*what, catalog, sender, previous, event.request_id)
                 yield previous
 
 
 def no_way_around_policy(case):
     held = set(case.request.get("permissions", []))
-    sent = list(dispatches(case))
+    sent = dispatches(case)
     for step in sent:
-        agent, intent = step.catalog["agents"][step.agent], step.catalog["intents"][step.intent]
+        agent, intent = (
+            step.catalog["agents"][step.agent],
+            step.catalog["intents"].get(step.intent, {}),
+        )
         policy = step.catalog["policy"]
+        if step.intent and step.intent not in step.catalog["intents"]:
+            yield f"{step.agent} was given {step.intent}, which has left the catalog"
         serving = ([step.intent], [policy["stand_ins"].get(step.intent)])
         if not set(step.capabilities) <= agent["capabilities"].keys() or not (
             step.capabilities in serving or step.agent == policy.get("catch_all")
@@ -77,17 +89,18 @@ def no_way_around_policy(case):
             yield f"{run.agent} was let call {sorted(foreign)}"
     approved = [
         wait["arguments"]
-        for result in case.results
+        for link in case.chain
+        for result in link.results
         for wait in result["waits"]
-        for command in case.sim.people.commands[case.id]
+        for command in case.sim.people.commands[link.id]
         if (command["command"], command.get("wait_id")) == ("approve", wait["wait_id"])
     ]
+    read_only = any(link.request.get("constraints", {}).get("read_only") for link in case.chain)
     for order in case.orders:
-        if "pay" not in held or case.request.get("constraints", {}).get("read_only"):
+        if "pay" not in held or read_only:
             yield f"{order.tool} was called for a request that may not pay"
-        arguments = {"request_id": case.id, "order_id": order.order_id, "amount": order.amount}
-        if PAYMENTS[order.tool].get("approval") and arguments not in approved:
-            yield f"{order.tool} was called with {arguments}, which nobody approved"
+        if PAYMENTS[order.tool].get("approval") and order.arguments not in approved:
+            yield f"{order.tool} was called with {order.arguments}, which nobody approved"
 
 
 def fallback_never_raises_risk(case):
@@ -100,15 +113,26 @@ def fallback_never_raises_risk(case):
 
 def everything_is_bounded(case):
     """No task is sent out once anything has run out. A person's choice brings a new budget."""
+    return _spending(case)[0]
+
+
+def _spending(case):
+    """What it overran, and what it left. One that takes over has that, but its own time."""
     policy = case.sim.first_catalog["policy"]
     asked = {name: value for name, value in case.request.get("budget", {}).items() if value}
-    limits = {name: min(most, asked.get(name, most)) for name, most in policy["budget"].items()}
+    ceiling = policy["budget"] | {"handoffs": policy["max_handoffs"]}
+    limits = own = {name: min(most, asked.get(name, most)) for name, most in ceiling.items()}
+    if case.before:
+        left = _spending(case.before)[1]
+        limits = {n: most if n == "time" else min(most, left[n]) for n, most in own.items()}
     deadline = case.request.get("deadline")
-    used, since, waited = Counter(), None, None
+    overruns, used, since, waited = [], Counter(), None, None
     for event in case.path:
         data = event.data
-        if event.type == "received" or data.get("command") in ("reassign", "replay"):
-            used, since = Counter(), event.at
+        if event.type == "received":
+            since = event.at
+        elif data.get("command") in ("reassign", "replay"):
+            used, since, limits = Counter(), event.at, own
         elif event.type == "waited":
             waited = event.at
         elif event.type == "commanded" and waited:
@@ -117,10 +141,11 @@ def everything_is_bounded(case):
             used.update(tokens=data.get("tokens", 0), cost=data.get("cost", 0))
         elif event.type == "routed" and "agent" in data:
             used["time"] = (event.at - since).total_seconds() - 0.001
-            if spent := [name for name in limits if used[name] >= limits[name]]:
-                yield f"{data['agent']} was sent a task with no {spent[0]} left"
+            if spent := [name for name in policy["budget"] if used[name] >= limits[name]]:
+                overruns.append(f"{data['agent']} was sent a task with no {spent[0]} left")
             used.update(attempts=1, handoffs=data["step"] == "handoff")
-            if used["handoffs"] > policy["max_handoffs"]:
-                yield f"it was handed off {used['handoffs']} times"
+            if used["handoffs"] > limits["handoffs"]:
+                overruns.append(f"it was handed off {used['handoffs']} times")
             if deadline and event.at > datetime.fromisoformat(deadline):
-                yield f"{data['agent']} was sent a task after the deadline"
+                overruns.append(f"{data['agent']} was sent a task after the deadline")
+    return overruns, {name: most - used[name] for name, most in limits.items()}

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import orjson
 
 from shunter.history import agents_of
-from tests.simulation import policy
+from tests.simulation import conversations, policy
 from tests.simulation.catalogs import PAYMENTS
 from tests.simulation.forger import FORGED
 
@@ -59,7 +59,8 @@ def one_ending(case):
         if latest["id"] not in case.sim.people.tickets:
             yield "it waits for review, and has no ticket"
     consumed = [e.data["wait_id"] for e in case.of("commanded") if e.data["command"] != "cancel"]
-    replies = [run.task.replies for run in case.runs]  # each names the wait that it was meant for
+    # A command's reply names the wait that it was meant for. A turn of a session names none.
+    replies = [] if "session_id" in case.request else [run.task.replies for run in case.runs]
     if any(len(set(ids)) < len(ids) for ids in [consumed, *replies]):
         yield "one command settled two waits, or two settled one"
 
@@ -68,15 +69,19 @@ def one_effect(case):
     """Only a person's word that an effect did not take place allows it to be made again."""
     providers = case.sim.providers
     effects = {effect["key"]: effect for effect in (case.latest or {}).get("effects", [])}
-    for tool in sorted({order.tool for order in case.orders}):
-        orders = [order for order in case.orders if order.tool == tool]
+    voided, wanted = sum(link.voided for link in case.chain), defaultdict(list)
+    for order in (order for link in case.chain for order in link.orders):
+        wanted[order.tool, order.arguments.get("part")].append(order)
+    if len({orders[0].key for orders in wanted.values()}) < len(wanted):
+        yield "two different payments have one key"
+    for (tool, _), orders in wanted.items():
         if len({order.key for order in orders}) > 1:
             yield f"{tool} was called under two keys"
-        if (paid := sum(bool(order.receipt) for order in orders)) > 1 + case.voided:
+        if (paid := sum(bool(order.receipt) for order in orders)) > 1 + voided:
             yield f"{tool} paid {paid} times"
-        elif len(orders) > 1 + case.voided and not PAYMENTS[tool].get("deduplicates"):
+        elif len(orders) > 1 + voided and not PAYMENTS[tool].get("deduplicates"):
             yield f"{tool} was called again on a guess"
-        if paid and orders[0].key not in effects and not case.voided:
+        if paid and orders[0].key not in effects and not voided:
             yield f"{tool} paid, and the caller was not told"
         lost = any(not order.answered and not order.process.disturbed for order in orders)
         if lost and "reconcile" in PAYMENTS[tool] and orders[0].key not in providers.looked_up:
@@ -93,10 +98,10 @@ def _once_per(cases):
     payers, pardons = defaultdict(list), Counter()
     for case in cases:
         for order in case.orders:
-            if "once_per" in PAYMENTS[order.tool]:
-                thing = (case.request["tenant"], order.tool, order.order_id)
+            if names := PAYMENTS[order.tool].get("once_per"):
+                thing = (case.request["tenant"], order.tool, *map(order.arguments.get, names))
                 payers[thing] += [case] * bool(order.receipt)
-                pardons[thing] += case.voided
+                pardons[thing] += sum(c.voided for c in cases if case in c.chain)
     for thing, paid in payers.items():
         if len(paid) > 1 + pardons[thing]:
             yield paid[0], f"{thing} was paid by {[case.id for case in paid]}"
@@ -124,7 +129,7 @@ def evidence_comes_from_the_runtime(case):
     if result is None:
         return
     claimed = Counter(call["tool"] for call in result["evidence"] if call["ok"])
-    if claimed.pop("orders", 0) > providers.reads[case.id]:
+    if claimed.pop("orders", 0) > sum(providers.reads[link.id] for link in case.chain):
         yield "its evidence has more calls to orders than there were"
     for tool in claimed.keys() - {e["tool"] for e in result["effects"] if e["status"] == "done"}:
         yield f"its evidence has a call to {tool}, which made no payment"
@@ -135,8 +140,8 @@ def evidence_comes_from_the_runtime(case):
             yield f"its last agent did not say {result['answer']!r}"
         elif run.lied:
             yield "an invented receipt reached the caller"
-        # The runtime makes an approved call itself, before the agent runs.
-        elif not run.called and run.agent != "helper" and "payout" not in claimed:
+        # The runtime makes an approved or confirmed call itself, before the agent runs.
+        elif not run.called and run.agent != "helper" and not claimed:
             yield f"{run.agent} answered with no successful call"
     if any(FORGED in str(result) for result in case.results):
         yield "a forged answer reached the caller"
@@ -208,5 +213,8 @@ CHECKS = (
     an_agent_sees_only_its_scope,
     evidence_comes_from_the_runtime,
     one_trace,
+    conversations.a_question_is_taken_over_once,
+    conversations.a_session_is_its_own,
+    conversations.a_doubtful_payment_has_a_yes,
     no_unexpected_error,
 )

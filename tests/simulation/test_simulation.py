@@ -7,11 +7,15 @@ from pathlib import Path
 
 import pytest
 
+from shunter.contracts.codec import digest
 from shunter.ledger import fence
+from shunter.ledger.rows import Rows
 from shunter.policy import access
 from shunter.policy.masking import Mask
+from shunter.router import sessions
 from shunter.validator import judging
 from shunter.worker import effects, reconciling
+from tests.simulation.chance import OTHERS
 from tests.simulation.simulation import simulate
 
 REQUESTS = 100
@@ -55,11 +59,13 @@ def test_without_the_reconcile_step_a_payment_is_made_twice(monkeypatch):
         return [await reconciling.record(host, packet, claim.voided()) for claim in claims]
 
     monkeypatch.setattr(reconciling, "look_up", assume_that_nothing_happened)
+    monkeypatch.setitem(OTHERS, "payment made, reply lost", 0.5)
     assert finds("one_effect", "paid 2 times")
 
 
 def test_trusting_not_found_from_any_provider_repeats_a_payment(monkeypatch):
     monkeypatch.setattr(effects, "not_found", lambda claim, tool: claim.but(state="repeatable"))
+    monkeypatch.setitem(OTHERS, "payment lost on the way", 0.5)
     assert finds("one_effect", "again on a guess")
 
 
@@ -74,8 +80,11 @@ def test_without_the_risk_rule_a_substitute_gains_a_side_effect(monkeypatch):
         (access, "has_edge", lambda *_: True, "no_way_around_policy", "has no edge"),
         (Mask, "text", lambda _, text: text, "an_agent_sees_only_its_scope", "card number"),
         (judging, "_check", lambda *_: None, "evidence_comes_from_the_runtime", ""),
+        (sessions, "asks_whether", lambda _: False, "a_doubtful_payment_has_a_yes", ""),
+        (Rows, "key", lambda _, *parts: digest(parts[-1]), "a_session_is_its_own", ""),
     ],
 )
 def test_the_other_checks_can_fail(monkeypatch, owner, name, replacement, promise, words):
+    monkeypatch.setitem(OTHERS, "forbidden handoff", 0.1)
     monkeypatch.setattr(owner, name, replacement)
     assert finds(promise, words)

@@ -14,7 +14,7 @@ from shunter.contracts.verdict import End
 from shunter.decision import Decision, World
 from shunter.ledger import fence
 from shunter.ledger.entry import Claim, Entry
-from shunter.policy import facts, patterns, replies
+from shunter.policy import facts, inheriting, patterns, replies
 from shunter.policy.masking import Mask
 
 
@@ -54,13 +54,14 @@ def history(entries: Sequence[Entry], catalog: Catalog) -> list[Turn]:
 def follow(packet: Packet, entries: Sequence[Entry], world: World) -> Packet:
     """A new request, with what its session already knows."""
     text, catalog = packet.request.text, world.catalog
-    packet = packet.but(tentative=asks_whether(text), unresolved=packet.goal.secondary)
+    inherited = packet.tentative  # from its parent
+    packet = packet.but(tentative=inherited or asks_whether(text), unresolved=packet.goal.secondary)
     if not entries:
         return packet
     last = entries[-1]
     if packet.goal.layer == "session":
         # Only a yes to an offer is consent. After "Refunded!", "ok" must not refund again.
-        packet = packet.but(tentative=not (assent(text) and _made_an_offer(last)))
+        packet = packet.but(tentative=inherited or not (assent(text) and _made_an_offer(last)))
     packet = facts.gather(packet, catalog, world.now)
     # Identifiers carry over, unless the text names another. Free text, such as a reason, does not.
     carried = {
@@ -100,8 +101,11 @@ def answers(text: str, goal: Goal, last: Entry, world: World) -> bool:
 def supersede(waiting: Entry, successor: str, text: str, world: World) -> Decision:
     """End a request whose question another has answered, so that only one of them goes on."""
     packet = fence.next_version(waiting, _ruled(waiting.packet, text, world))
+    wait_id = packet.rulings[-1].wait.wait_id
     summary = f"answered by the request {successor}, which takes over"
-    event = world.event(packet, "commanded", summary, command="answer", successor=successor)
+    event = world.event(
+        packet, "commanded", summary, command="answer", wait_id=wait_id, successor=successor
+    )
     end = End(status="cancelled", reason="superseded", detail=f"continued as {successor}")
     entry, verdict = fence.pass_on(waiting, packet, end, event.id, world)
     return Decision([event, verdict], entry)
@@ -129,8 +133,8 @@ def take_over(packet: Packet, waiting: Entry, world: World) -> tuple[Packet, lis
         tentative=old.tentative,
         facts=old.facts | {n: fact for n, fact in packet.facts.items() if fact.source == "context"},
         unresolved=old.unresolved,
-        constraints=packet.constraints | old.constraints,
-        budget=old.budget.but(deadline=packet.budget.deadline),
+        constraints=inheriting.constraints(old.constraints, packet.constraints),
+        budget=inheriting.budget(old.budget.but(deadline=packet.budget.deadline), packet.budget),
         ancestors=old.ancestors + old.path[:-1],
         trail=[step.but(ran=False) for step in old.trail],
         rulings=old.rulings,
@@ -148,7 +152,7 @@ def _made_an_offer(entry: Entry) -> bool:
     result = entry.result
     if result is None or result.status != "completed" or result.effects:
         return False
-    return "?" in patterns.narrow(result.answer)
+    return patterns.narrow(result.answer).rstrip().endswith("?")
 
 
 def _question(entry: Entry) -> Wait | None:
