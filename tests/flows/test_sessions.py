@@ -254,3 +254,47 @@ async def test_a_caller_that_cannot_answer_is_never_asked(desk):
     assert (tentative.status, desk.paid) == ("needs_approval", [])
     await desk.rig.client.approve(tentative.request_id, tentative.waits[0].wait_id, by="ops")
     await until(lambda: desk.paid == ["O1001"])
+
+
+@embedded_only
+@pytest.mark.parametrize(
+    ("asking", "answering"),
+    [({"read_only": False}, {"read_only": True}), ({"read_only": True}, {"read_only": False})],
+)
+async def test_a_reply_keeps_the_tighter_of_two_constraints(desk, asking, answering):
+    await desk.say("refund it", constraints=asking)
+    result = await desk.say("O1001", constraints=answering)
+    assert (result.reason, desk.paid) == ("permission_denied", [])
+
+
+@embedded_only
+async def test_a_reply_keeps_the_smaller_of_two_budgets(rig):
+    desk = Desk(rig)
+    desk.app.agent(name="broken", inputs=["order_id"])(lambda t: desk.tasks.append(t) or 1 / 0)
+    await rig.serve(desk.app)
+    await desk.say("mend it", intent="broken")
+    result = await desk.say("O1001", budget={"attempts": 1})
+    assert (result.reason, len(desk.tasks)) == ("budget_exhausted", 1)
+
+
+@embedded_only
+@pytest.mark.parametrize(
+    ("said", "paid"),
+    [("It can be refunded. Shall I?", ["O1001"]), ("See shop.example/help?topic=refunds.", [])],
+)
+async def test_only_an_answer_that_ends_by_asking_is_an_offer(rig, said, paid):
+    desk = Desk(rig)
+
+    desk.app.tool(name="look")(lambda: "delivered")
+
+    @desk.app.agent(inputs=["order_id"], tools=["look", "pay"])
+    async def returns(task):
+        await task.call("look")
+        if task.history:
+            await task.call("pay", order_id=task.inputs["order_id"])
+        return said
+
+    await rig.serve(desk.app)
+    await desk.say("O1001", intent="returns")
+    await desk.say("ok")
+    assert desk.paid == paid
