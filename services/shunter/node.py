@@ -13,12 +13,12 @@ from shunter.bus.loop import BATCH, POLL_SECONDS, Loop, Service
 from shunter.bus.message import Delivery, Message
 from shunter.contracts import topics
 from shunter.contracts.catalog import Catalog
-from shunter.contracts.codec import Unreadable, decode
 from shunter.contracts.heartbeat import Heartbeat
 from shunter.errors import ShunterError
 from shunter.fallback.service import Fallback
 from shunter.host import Host
 from shunter.index.service import Indexer
+from shunter.keeper.retention import keep_forgetting
 from shunter.keeper.service import Commands, Outcomes, ReviewHook
 from shunter.keeper.sweeper import Sweeper
 from shunter.ledger import drains
@@ -34,7 +34,7 @@ log = logging.getLogger(__name__)
 # After an outage, a consumer group first waits out the sessions of members that died in it.
 _REGROUP_SECONDS = 30
 _FAREWELL_SECONDS = 5
-_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper", "gateway"})
+_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper"})
 
 Fit = Callable[[Catalog], tuple[Reader, str]]
 
@@ -77,8 +77,9 @@ class Node:
             await joining.catalog_in_force(host, published, listen, alone=self._alone)
         )
         self._hear(await heartbeats.poll(100 * BATCH, 0))  # fitting may have taken minutes
-        if _NEED_THE_LEDGER.intersection(services):
-            self._ledger = await host.ledger.identity(f"{host.name} at {host.clock():%F %T}")
+        # Every role takes the seal's key from the ledger, so all must have the same one.
+        self._ledger = await host.ledger.identity(f"{host.name} at {host.clock():%F %T}")
+        if self.roles.gateway or _NEED_THE_LEDGER.intersection(services):
             await self._read_drains()
         self.serving = True
         await joining.check_replicas(host, self._heartbeat(), listen)
@@ -87,6 +88,7 @@ class Node:
         if "keeper" in services:
             wanted += [Outcomes(host), Commands(host), Indexer(host)]
             self.chore(Sweeper(host, 0 if self._alone else _REGROUP_SECONDS).run())
+            self.chore(keep_forgetting(host))
         if "fallback" in services:
             wanted.append(Fallback(host))
         if "validator" in services:
@@ -106,7 +108,7 @@ class Node:
         self.chore(self._keep_beating())
         self.chore(self._keep_hearing(heartbeats))
         self.chore(self._keep_switching(catalogs))
-        if self._ledger:
+        if "ledger" in self.reached:
             self.chore(self._keep_following_drains())
 
     async def drain(self) -> None:
@@ -157,7 +159,9 @@ class Node:
         await self._stop_loops([worker.topic for worker in gone])
         # One that comes back has its old worker, whose running tasks still take up its slots.
         new = {
-            name: self._retired.pop(name, None) or Worker(host, name, self._crew)
+            name: self._retired.pop(name)
+            if name in self._retired
+            else Worker(host, name, self._crew)
             for name in agents
             if name not in self._workers
         }
@@ -227,13 +231,8 @@ class Node:
             self._hear(await heartbeats.poll(BATCH, 60))
 
     def _hear(self, deliveries: list[Delivery]) -> None:
-        for delivery in {delivery.key: delivery for delivery in deliveries}.values():
-            try:
-                beat = decode(Heartbeat, delivery.value)
-            except Unreadable as error:
-                log.warning("Passing over the heartbeat at %s: %s", delivery.origin, error)
-            else:
-                self.host.fleet.hear(beat, self.host.catalog.policy, self.host.clock())
+        for beat in joining.heartbeats_in(deliveries, self.host.clock()):
+            self.host.fleet.hear(beat, self.host.catalog.policy, self.host.clock())
 
     async def _open(self, topic: str) -> Tail:
         self._tails.append(await self.host.bus.read(topic, from_start=True))

@@ -1,6 +1,6 @@
 """The parts of the policy that are for whoever is on call: healthy ranges and retention."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -49,6 +49,11 @@ class Retention(Section):
     """How long a request stays in the ledger after it has ended."""
     ids: Duration = YEAR
     """How long after that end its id is refused, and the age at which any request's record is."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _duration_alone(cls, data: Any) -> Any:
+        return {"requests": data} if isinstance(data, str | int | float) else data
 
     @model_validator(mode="after")
     def _ids_outlast_records(self) -> Self:

@@ -26,7 +26,7 @@ class Drain:
 
 
 async def drained(ledger: Ledger) -> dict[str, Drain]:
-    rows = await ledger._database.read(lambda c: c.execute(_ALL, {"prefix": ledger._prefix}).all())
+    rows = await ledger.database.read(lambda c: c.execute(_ALL, {"prefix": ledger.prefix}).all())
     return {row.agent: Drain(row.by, datetime.fromtimestamp(row.at, UTC)) for row in rows}
 
 
@@ -36,11 +36,11 @@ async def drain(ledger: Ledger, catalog: Catalog, agent: str, *, by: str, at: da
         raise ShunterError(
             f"The catalog has no agent {agent!r} that workers run. It has: {', '.join(staffed)}."
         )
-    row = {"prefix": ledger._prefix, "agent": agent, "by": by, "at": at.timestamp()}
-    await ledger._database.write(lambda c: c.execute(ledger._database.upsert(drains), row))
+    row = {"prefix": ledger.prefix, "agent": agent, "by": by, "at": at.timestamp()}
+    await ledger.database.write(lambda c: c.execute(ledger.database.upsert(drains), row))
 
 
 async def restore(ledger: Ledger, agent: str) -> bool:
     """Bring an agent back. Returns whether it was drained."""
-    lift = delete(drains).filter_by(prefix=ledger._prefix, agent=agent)
-    return bool(await ledger._database.write(lambda c: c.execute(lift).rowcount))
+    lift = delete(drains).filter_by(prefix=ledger.prefix, agent=agent)
+    return bool(await ledger.database.write(lambda c: c.execute(lift).rowcount))

@@ -52,4 +52,4 @@ async def vitals(ledger: Ledger) -> Vitals:
             in_doubt=list(dict.fromkeys(effects))[:_NAMED],
         )
 
-    return await ledger._database.read(work)
+    return await ledger.database.read(work)

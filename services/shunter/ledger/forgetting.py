@@ -1,0 +1,149 @@
+"""Removing what has ended, a batch to a transaction, without forgetting what must not recur.
+
+A request's rows give way to a tombstone in the same transaction, so that there is no moment at
+which its id looks new. Two things outlast it. A request with an effect of unknown outcome stays
+whole until a person has ruled on that. A `once_per` claim stays for good, on its own.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import takewhile
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_
+
+from shunter.contracts import topics
+from shunter.contracts.codec import Unreadable, encode, parse
+from shunter.contracts.request import DEFAULT_TENANT
+from shunter.index import store as index
+from shunter.ledger import tables
+from shunter.ledger.entry import Claim, Key
+from shunter.ledger.store import Ledger
+from shunter.ledger.tables import branches, claims, cursors, forgotten, log, requests, submissions
+
+BATCH = 200
+
+
+async def forget_requests(ledger: Ledger, before: datetime) -> int:
+    """Remove the requests that ended before then, and return how many."""
+    ours = (branches.c.request == requests.c.key) & branches.c.prefix.in_(ledger._on_either_bus)
+    place = requests.c["changed_at", "key"]
+    ended = (
+        select(*place, requests.c.tenant, requests.c.request_id)
+        .where(requests.c.changed_at < before.timestamp(), select(branches).where(ours).exists())
+        .where(requests.c.state.in_(["ended", "forestalled"]))
+        .order_by(*place)
+        .limit(BATCH)
+        .with_for_update(skip_locked=True)
+    )
+
+    async def batch(after: tuple[float, str]) -> tuple[Sequence[Any], int]:
+        def work(connection: Connection) -> tuple[Sequence[Any], int]:
+            rows = connection.execute(ended.where(tuple_(*place) > after)).all()
+            return rows, _remove(connection, ledger.prefix, rows) if rows else 0
+
+        return await ledger.database.write(work)
+
+    total, after = 0, (0.0, "")
+    while True:
+        rows, removed = await batch(after)
+        total += removed
+        if len(rows) < BATCH:
+            return total
+        after = rows[-1].changed_at, rows[-1].key
+
+
+def _remove(connection: Connection, prefix: str, rows: Sequence[Any]) -> int:
+    by_key = {row.key: row for row in rows}
+    held = connection.execute(select(claims).where(claims.c.request.in_(by_key))).all()
+    made = [(row, Claim.model_validate(parse(row.claim))) for row in held]
+    for row, claim in made:
+        if claim.state not in ("done", "void"):
+            by_key.pop(row.request, None)
+    if not by_key:
+        return 0
+    lasting = [
+        # Under a key that no request has, so that it is not taken for a later one's with this id.
+        row._asdict()
+        | {
+            "request": f"once:{row.once}",
+            "claim": encode(claim.but(made_by=claim.made_by or by_key[row.request].request_id)),
+        }
+        for row, claim in made
+        if row.once and row.request in by_key
+    ]
+    for table in (branches, claims, tables.payloads, submissions):
+        connection.execute(delete(table).where(table.c.request.in_(by_key)))
+    connection.execute(delete(requests).where(requests.c.key.in_(by_key)))
+    index.remove(connection, prefix, [(row.tenant, row.request_id) for row in by_key.values()])
+    if lasting:
+        connection.execute(claims.insert(), lasting)
+    connection.execute(
+        forgotten.insert(),
+        [{"key": key, "prefix": prefix, "ended_at": r.changed_at} for key, r in by_key.items()],
+    )
+    return len(by_key)
+
+
+async def is_forgotten(ledger: Ledger, key: Key) -> bool:
+    query = select(forgotten.c.key).filter_by(key=ledger.key(*key))
+    return await ledger.database.read(lambda connection: connection.scalar(query)) is not None
+
+
+async def forget_ids(ledger: Ledger, before: datetime) -> None:
+    """Remove tombstones, and the gateway's note of any request that never reached a router."""
+    prefix, then = ledger.prefix, before.timestamp()
+    arrived = select(requests).where(requests.c.key == submissions.c.request).exists()
+    await _purge(ledger, forgotten, forgotten.c.prefix == prefix, forgotten.c.ended_at < then)
+    await _purge(ledger, submissions, submissions.c.at < then, ~arrived)
+
+
+async def _purge(ledger: Ledger, table: Table, *conditions: ColumnElement[bool]) -> None:
+    [key] = table.primary_key
+    some = select(key).where(*conditions).limit(BATCH).with_for_update(skip_locked=True)
+    purge = delete(table).where(key.in_(some))
+    while await ledger.database.write(lambda c: c.execute(purge).rowcount) == BATCH:
+        pass
+
+
+async def forget_records(ledger: Ledger, before: datetime) -> None:
+    """Remove the embedded bus's older records, unless they are unserved or their request stays."""
+
+    async def batch(topic: str, start: int) -> int | None:
+        return await ledger.database.write(lambda c: _trim(c, ledger, topic, start, before))
+
+    for topic in topics.FIXED:
+        start: int | None = 0
+        while topic.public and start is not None:
+            start = await batch(topic.name, start)
+
+
+def _trim(
+    connection: Connection, ledger: Ledger, topic: str, start: int, before: datetime
+) -> int | None:
+    """Returns where to go on from, if there may be more."""
+    name = ledger.prefix + topic
+    ahead = select(log.c.position, log.c.at).where(log.c.topic == name, log.c.position >= start)
+    served = connection.scalar(select(func.min(cursors.c.next)).filter_by(topic=name))
+    if served is not None or topic in (topics.REQUESTS.name, topics.COMMANDS.name):
+        ahead = ahead.where(log.c.position < (served or 0))
+    rows = connection.execute(ahead.order_by(log.c.position).limit(BATCH)).all()
+    old = [row.position for row in takewhile(lambda r: r.at < before.timestamp() * 1000, rows)]
+    if not old:
+        return None
+    values = select(log.c.position, log.c.value).where(log.c.topic == name, log.c.position.in_(old))
+    owners = {at: ledger.key(*_owner(value)) for at, value in connection.execute(values)}
+    staying = set(
+        connection.scalars(select(requests.c.key).where(requests.c.key.in_(owners.values())))
+    )
+    gone = [position for position, owner in owners.items() if owner not in staying]
+    connection.execute(delete(log).where(log.c.topic == name, log.c.position.in_(gone)))
+    return old[-1] + 1 if len(old) == BATCH else None
+
+
+def _owner(value: bytes | None) -> Key:
+    with suppress(Unreadable):
+        record = parse(value)
+        return str(record.get("tenant") or DEFAULT_TENANT), str(record.get("request_id"))
+    return "", ""
