@@ -1,0 +1,77 @@
+"""What a remote agent is told of a task, and what its reply comes to."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from a2a.types import Message, Part, Role, TaskState
+from a2a.types import Task as TheirTask
+
+from shunter.adapters.a2a.parts import JSON, TEXT, data_in, data_part, exact, text_in
+from shunter.adapters.a2a.standing import Standing, State
+from shunter.contracts.codec import digest, dumps
+
+if TYPE_CHECKING:
+    from shunter.worker.task import Task
+
+_STATES: dict[int, State] = {
+    TaskState.TASK_STATE_INPUT_REQUIRED: "asking",
+    TaskState.TASK_STATE_AUTH_REQUIRED: "locked",
+    TaskState.TASK_STATE_COMPLETED: "completed",
+    TaskState.TASK_STATE_REJECTED: "rejected",
+    TaskState.TASK_STATE_FAILED: "failed",
+    TaskState.TASK_STATE_CANCELED: "cancelled",
+}
+
+
+def saying(text: str, facts: dict[str, object], modes: set[str]) -> Message:
+    """In whichever of text and JSON the agent takes."""
+    if TEXT not in modes:
+        parts = [data_part({**facts, "text": text})]
+    elif not facts:
+        parts = [Part(text=text)]
+    else:
+        known = data_part(facts) if JSON in modes else Part(text=dumps(facts).decode())
+        parts = [Part(text=text), known]
+    return Message(role=Role.ROLE_USER, parts=parts)
+
+
+def opening(task: "Task", skills: list[str], modes: set[str]) -> Message:
+    """The task's scoped view, and nothing else of the request."""
+    message = saying(task.text, task.facts, modes)
+    about = {
+        "skills": skills,
+        "request_id": task.request_id,
+        "tenant": task.tenant,
+        "language": task.language,
+        "reason": task.reason,
+        "constraints": task.constraints,
+        "unresolved": task.unresolved,
+        "history": [asdict(exchange) for exchange in task.history],
+    }
+    message.metadata.update({"shunter": exact({k: v for k, v in about.items() if v})})
+    return message
+
+
+def standing_of(reply: TheirTask | Message) -> Standing:
+    if isinstance(reply, Message):
+        return _answer(None, text_in(reply.parts), reply.parts)
+    state, said = _STATES.get(reply.status.state, "working"), reply.status.message.parts
+    if state != "completed":
+        mark = digest(reply.id, reply.status.message.message_id or str(reply.status.timestamp))
+        text = text_in(said) or "\n".join(dumps(data).decode() for data in data_in(said))
+        return Standing(state, reply.id, text, context_id=reply.context_id, mark=mark)
+    if not said:
+        said = next((m.parts for m in reversed(reply.history) if m.role == Role.ROLE_AGENT), said)
+    # An artifact that was streamed has a part for each chunk.
+    texts = filter(None, (text_in(artifact.parts, "") for artifact in reply.artifacts))
+    made = [part for artifact in reply.artifacts for part in artifact.parts]
+    return _answer(reply.id, "\n\n".join(texts) or text_in(said), made or said)
+
+
+def _answer(task_id: str | None, text: str, parts: Sequence[Part]) -> Standing:
+    data = data_in(parts)
+    output = data[0] if len(data) == 1 else data or None
+    if not text.strip() and output is not None:
+        text = dumps(output).decode()
+    return Standing("completed", task_id, text, output)
