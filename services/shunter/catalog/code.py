@@ -1,16 +1,19 @@
-"""From a catalog's `module:function` to the function."""
+"""From a catalog's agent, tool or `module:function` to the function that a service calls."""
 
 import pkgutil
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from copy import copy
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from shunter.adapters.connections import Connections
+from shunter.adapters.tools import KEY, FarTool, as_reconciler, offer_of, without
 from shunter.contracts.catalog import Catalog
-from shunter.errors import CatalogError
+from shunter.contracts.turn import Offer
+from shunter.errors import CatalogError, MissingExtra
 from shunter.jobs import describe
 
 
@@ -43,18 +46,66 @@ class Code:
 
     def for_agent(self, catalog: Catalog, name: str) -> Callable[..., Any]:
         """The function that takes the agent's `Task`. Making it calls nobody."""
-        if catalog.agents[name].a2a:
+        agent = catalog.agents[name]
+        if agent.a2a:
             agent_for = pkgutil.resolve_name("shunter.adapters.a2a:agent_for")
             remote: Callable[..., Any] = agent_for(catalog, name, self.connections)
             return remote
-        return self.load(str(catalog.agents[name].run))
+        if agent.llm:
+            try:
+                from shunter.adapters import llm
+            except ImportError:
+                raise MissingExtra("An llm agent", "models") from None
+            return partial(llm.run, agent.llm, catalog, name, self.connections, self.describe)
+        if agent.http:
+            from shunter.adapters.http_agent import run
+
+            return partial(run, agent.http, catalog, name, self.connections, self.describe)
+        return self.load(str(agent.run))
 
     def for_tool(self, catalog: Catalog, name: str) -> Callable[..., Any]:
-        return self.load(str(catalog.tools[name].run))
+        far = self._far_tool(catalog, name)
+        return far.call if far else self.load(str(catalog.tools[name].run))
 
     def for_reconciler(self, catalog: Catalog, name: str) -> Callable[..., Any]:
         """The function that takes an idempotency key of this tool."""
-        return self.lazy(str(catalog.tools[name].reconcile))
+        reconciler = str(catalog.tools[name].reconcile)
+        if reconciler in catalog.tools:
+            return as_reconciler(reconciler, partial(self.for_tool, catalog, reconciler))
+        return self.lazy(reconciler)
+
+    async def describe(self, catalog: Catalog, name: str) -> Offer:
+        """The tool as an agent is told of it. The catalog's words win over the tool's own."""
+        tool = catalog.tools[name]
+        own = Offer(name=name)
+        if tool.run:
+            own = offer_of(name, self.load(tool.run), with_schema=not tool.input_schema)
+        elif not (tool.mcp and self.stands_in("tools", name)):
+            far = self._far_tool(catalog, name)
+            own = await far.offer() if far else own
+        return own.but(
+            description=tool.description or own.description,
+            input_schema=without(tool.input_schema or own.input_schema, {KEY}),
+            side_effect=tool.side_effect,
+        )
+
+    def _far_tool(self, catalog: Catalog, name: str) -> FarTool | None:
+        tool = catalog.tools[name]
+        if tool.http:
+            from shunter.adapters.http_tool import EndpointTool
+
+            return EndpointTool(name, tool, tool.http, self.connections)
+        if tool.mcp:
+            try:
+                from shunter.adapters.mcp_tool import ServerTool
+            except ImportError:
+                raise MissingExtra("An MCP tool", "mcp") from None
+            return ServerTool(name, tool, tool.mcp, self.connections, self.folder)
+        return None
+
+    def stands_in(self, section: str, name: str) -> bool:
+        """Whether a test's script replaces this agent or tool, whose server is then not needed."""
+        return False
 
     def lazy(self, name: str) -> Callable[..., Any]:
         """The function, or one that raises why it cannot be had when it is called."""

@@ -1,18 +1,23 @@
 """A checked catalog with the code that it names, from a file or from `module:app`."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from shunter.catalog import check, files
+from shunter import credentials
+from shunter.adapters.tools import offer_of
+from shunter.catalog import check, files, tool_checks
 from shunter.catalog.check import Problem
 from shunter.catalog.code import Code
-from shunter.contracts.catalog import Catalog
-from shunter.errors import CatalogError
+from shunter.contracts.access import Access
+from shunter.contracts.adapters import Mcp
+from shunter.contracts.catalog import Agent, Catalog, Tool
+from shunter.errors import CatalogError, ShunterError
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,7 @@ class Project:
         except ValidationError as error:
             source.refuse(check.shape_problems(error))
             raise
-        problems = check.problems(catalog)
+        problems = [*check.problems(catalog), *tool_checks.problems(catalog)]
         if catalog.schema_ != (expected := Catalog.model_fields["schema_"].default):
             problems.append(Problem(["schema"], f"expected {expected}"))
         source.refuse(problems)
@@ -73,46 +78,87 @@ class Project:
 
     def import_code(self, roles: Collection[str], agents: Collection[str]) -> None:
         """Import what these roles will run, so that a mistake shows now and not in a request."""
-        problems = []
-        for location, name in self._references(roles, agents):
-            try:
-                function = self.code.load(name)
-            except CatalogError as error:
-                problems.append(Problem(location, str(error)))
-                continue
-            if (
-                location[0] == "tools"
-                and location[2] == "run"
-                and self.catalog.tools[location[1]].side_effect
-            ):
-                try:
-                    signature(function).bind_partial(idempotency_key="")
-                except TypeError:
-                    problems.append(Problem(location, "a side effect must take idempotency_key"))
+        problems = [*self._code_problems(roles, agents), *self._missing_secrets(agents)]
         self.source.refuse(problems)
 
-    def _references(
+    def check_code(self, roles: Collection[str], agents: Collection[str]) -> list[str]:
+        """The same for a machine that will not run it, where a missing secret is a warning."""
+        self.source.refuse(list(self._code_problems(roles, agents)))
+        return [self.source.show(problem) for problem in self._missing_secrets(agents)]
+
+    def _code_problems(self, roles: Collection[str], agents: Collection[str]) -> Iterator[Problem]:
+        for location, load in self._loaders(roles, agents):
+            try:
+                load()
+            except ShunterError as error:
+                yield Problem(location, str(error))
+
+    def _loaders(
         self, roles: Collection[str], agents: Collection[str]
-    ) -> Iterator[tuple[list[str], str]]:
-        catalog, policy = self.catalog, self.catalog.policy
-        places: list[tuple[list[str], str | None]] = []
+    ) -> Iterator[tuple[list[str], Callable[[], object]]]:
+        catalog, code, policy = self.catalog, self.code, self.catalog.policy
+        named: list[tuple[list[str], str | None]] = []
         for name in agents:
             agent = catalog.agents[name]
-            places += [(["agents", name, key], getattr(agent, key)) for key in ("run", "accepts")]
-            for tool in sorted(
-                catalog.tools_for(name, list(agent.capabilities)) & set(catalog.tools)
-            ):
-                places += [
-                    (["tools", tool, key], getattr(catalog.tools[tool], key))
-                    for key in ("run", "reconcile")
-                ]
+            if agent.runnable:
+                yield ["agents", name, _way(agent)], partial(code.for_agent, catalog, name)
+            named.append((["agents", name, "accepts"], agent.accepts))
+        described = self._tools(a for a in agents if _way(catalog.agents[a]) in ("llm", "http"))
+        for name in self._tools(agents):
+            tool = catalog.tools[name]
+            if tool.runnable:
+                yield ["tools", name, _way(tool)], partial(self._load_tool, name, name in described)
+            if tool.reconcile not in catalog.tools and not code.stands_in("tools", name):
+                named.append((["tools", name, "reconcile"], tool.reconcile))
         if "validator" in roles:
-            places += [(["policy", "validators"], name) for name in policy.validators]
+            named += [(["policy", "validators"], name) for name in policy.validators]
             for name, agent in catalog.agents.items():
-                places += [(["agents", name, "validators"], check) for check in agent.validators]
+                named += [(["agents", name, "validators"], check) for check in agent.validators]
         if "keeper" in roles:
-            places.append((["policy", "on_review"], policy.on_review))
-        return ((location, name) for location, name in places if name)
+            named.append((["policy", "on_review"], policy.on_review))
+        yield from ((location, partial(code.load, name)) for location, name in named if name)
+
+    def _load_tool(self, name: str, described: bool) -> None:
+        tool, function = self.catalog.tools[name], self.code.for_tool(self.catalog, name)
+        if tool.side_effect:
+            try:
+                signature(function).bind_partial(idempotency_key="")
+            except TypeError:
+                raise CatalogError("a side effect must take idempotency_key") from None
+        if described and tool.run:
+            offer_of(name, self.code.load(tool.run), with_schema=not tool.input_schema)
+
+    def _tools(self, agents: Iterable[str]) -> list[str]:
+        """Those that the agents may call, and those that reconcile them."""
+        catalog = self.catalog
+        names = {t for a in agents for t in catalog.tools_for(a, [*catalog.agents[a].capabilities])}
+        real = {name for name in names if not self.code.stands_in("tools", name)}
+        lookups = {tool.reconcile for name, tool in catalog.tools.items() if name in real}
+        return [name for name in catalog.tools if name in names or name in lookups]
+
+    def _missing_secrets(self, agents: Collection[str]) -> Iterator[Problem]:
+        for section, names in (("agents", agents), ("tools", self._tools(agents))):
+            for name in names:
+                if self.code.stands_in(section, name):
+                    continue
+                entry = getattr(self.catalog, section)[name]
+                for key, read in _secrets(getattr(entry, _way(entry))):
+                    try:
+                        read()
+                    except ShunterError as error:
+                        yield Problem([section, name, _way(entry), key], str(error))
+
+
+def _secrets(way: object) -> Iterator[tuple[str, Callable[[], str]]]:
+    if isinstance(way, Access) and way.api_key_env:
+        yield "api_key_env", partial(credentials.api_key, way.api_key_env)
+    if isinstance(way, Mcp):
+        yield from (("secrets", partial(credentials.secret, name)) for name in way.secrets)
+
+
+def _way(entry: Agent | Tool) -> str:
+    """The key that says how it is run."""
+    return next((key for key in ("llm", "http", "a2a", "mcp") if getattr(entry, key, None)), "run")
 
 
 def read(path: Path) -> tuple[dict[str, Any], Code, Source]:

@@ -1,68 +1,92 @@
 """A project in which a script can take the place of any agent or tool."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from typing import Any, Self
 
 from shunter.catalog.code import Code
 from shunter.catalog.project import Project
+from shunter.contracts.catalog import Catalog
 from shunter.errors import ShunterError
 from shunter.testing.faults import Fault
 from shunter.testing.scripts import Script, is_fault
 
+_STAND_IN = "@script"  # the `run` of what has only a script
+
 
 class Cast(Code):
-    """Each part gets a name of its own, since two agents may run one function."""
+    """Scripts go by the catalog's names, since two agents may run one function."""
 
     def __init__(self, project: Project) -> None:
-        super().__init__()
+        super().__init__(project.code.folder, project.code.functions)
         self._project = project
-        self._originals: dict[str, str] = {}
+        self._scripts: dict[tuple[str, str], Script] = {}
+        self._replaced: set[tuple[str, str]] = set()  # those whose own code never runs
         self._fixed = False
 
-    def find(self, name: str) -> Any:
-        return self._project.code.load(self._originals.get(name, name))
+    @asynccontextmanager
+    async def opened(self) -> AsyncIterator[Self]:
+        """A harness has one node, and scripts may hold its connections before it starts."""
+        try:
+            yield self
+        finally:
+            await self.connections.close()
 
     def project(self) -> Project:
         """The project to run. From here on, what has no code cannot be given any."""
         data = self._project.catalog.model_dump(exclude_unset=True)
-        for section, key in (("agents", "run"), ("tools", "run"), ("tools", "reconcile")):
-            for name, entry in data.get(section, {}).items():
-                part = _part(section, name, key)
-                if entry.get(key):
-                    self._originals[part] = entry[key]
-                if entry.get(key) or part in self.functions:
-                    entry[key] = part
+        for section, name in self._scripts:
+            if not getattr(self._project.catalog, section)[name].runnable:
+                data[section][name]["run"] = _STAND_IN
+        self.functions[_STAND_IN] = lambda **arguments: None
         self._fixed = True
-        return Project.of(data, self, self._project.source)
+        return replace(self._project, catalog=Catalog.model_validate(data), code=self)
+
+    def for_agent(self, catalog: Catalog, name: str) -> Callable[..., Any]:
+        script = self._scripts.get(("agents", name))
+        return script._as_agent if script else super().for_agent(catalog, name)
+
+    def for_tool(self, catalog: Catalog, name: str) -> Callable[..., Any]:
+        script = self._scripts.get(("tools", name))
+        return script._as_tool() if script else super().for_tool(catalog, name)
+
+    def for_reconciler(self, catalog: Catalog, name: str) -> Callable[..., Any]:
+        """The real one knows nothing of a stand-in's payments, and may be far away."""
+        if ("tools", name) in self._replaced:
+            return self._scripts["tools", name]._as_reconciler
+        return super().for_reconciler(catalog, name)
+
+    def stands_in(self, section: str, name: str) -> bool:
+        return (section, name) in self._replaced
 
     def agent(self, name: str, steps: Sequence[Any]) -> Script:
         usual = self._usual("agents", name, steps)
         if self._project.catalog.agents[name].review:
             raise ShunterError(f"{name} stands for people, so it runs nothing. Use resolve.")
         _check_faults(name, steps, "an agent")
-        script = Script(steps, usual, None)
-        self.functions[_part("agents", name, "run")] = script._as_agent
-        return script
+        return self._cast("agents", name, steps, Script(steps, usual, None))
 
     def tool(self, name: str, steps: Sequence[Any]) -> Script:
         usual, tool = self._usual("tools", name, steps), self._project.catalog.tools[name]
         _check_faults(name, steps, "a side effect" if tool.side_effect else "a tool")
-        script = Script(steps, usual, tool)
-        self.functions[_part("tools", name, "run")] = script._as_tool()
-        # The real reconciler knows nothing of a stand-in's payments, and may be far away.
-        reconciler = _part("tools", name, "reconcile")
-        self.functions.pop(reconciler, None)
-        if tool.reconcile and not all(map(is_fault, steps)):
-            self.functions[reconciler] = script._as_reconciler
+        return self._cast("tools", name, steps, Script(steps, usual, tool))
+
+    def _cast(self, section: str, name: str, steps: Sequence[Any], script: Script) -> Script:
+        self._scripts[section, name] = script
+        self._replaced.discard((section, name))
+        if not all(map(is_fault, steps)):
+            self._replaced.add((section, name))
         return script
 
     def _usual(self, section: str, name: str, steps: Sequence[Any]) -> Any:
-        entries = getattr(self._project.catalog, section)
+        catalog = self._project.catalog
+        entries = getattr(catalog, section)
         if name not in entries:
             known = ", ".join(entries) or "none"
             raise ShunterError(f"The catalog has no {section[:-1]} {name!r}. It has: {known}.")
-        own = entries[name].run
-        if self._fixed and not own and _part(section, name, "run") not in self.functions:
+        own = entries[name].runnable
+        if self._fixed and not own and (section, name) not in self._scripts:
             raise ShunterError(
                 f"{name} has no code in the catalog. Script it before the first run."
             )
@@ -72,11 +96,7 @@ class Cast(Code):
             raise ShunterError(
                 f"{name} has no code in the catalog. End its script with what it is to return."
             )
-        return self._project.code.load(own)
-
-
-def _part(section: str, name: str, key: str) -> str:
-    return f"@{section}.{name}.{key}"
+        return (super().for_agent if section == "agents" else super().for_tool)(catalog, name)
 
 
 def _check_faults(name: str, steps: Sequence[Any], what: str) -> None:

@@ -1,0 +1,62 @@
+"""An agent in any language: each turn is posted as JSON, and the reply is its next move."""
+
+import httpx2
+from pydantic import ValidationError
+
+from shunter.adapters import seat, web
+from shunter.adapters.connections import Connections
+from shunter.contracts.adapters import Http
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.codec import Unreadable, encode, explain, parse
+from shunter.contracts.turn import CallMove, Reply, Turn
+from shunter.errors import Denied, Unavailable
+from shunter.worker.task import Move, Task
+
+
+async def run(
+    http: Http,
+    catalog: Catalog,
+    name: str,
+    connections: Connections,
+    describe: seat.Describe,
+    task: Task,
+) -> Move:
+    """The runtime bounds the loop, as it does any agent's: by its calls, time and budget."""
+    turn = await seat.first_turn(catalog, name, task, describe)
+    while True:
+        task.spend()  # which ends the run if nothing is left to spend
+        text = await _post(http, turn, connections, catalog.agents[name].timeout)
+        try:
+            move = Reply.model_validate(parse(text.encode())).root
+        except Unreadable:
+            return seat.failure("quality", "invalid_output", "its reply is not a JSON object")
+        except ValidationError as error:
+            detail = f"its reply is not a move: {explain(error)}"
+            return seat.failure("quality", "invalid_output", detail)
+        task.spend(tokens=move.tokens, cost=move.cost)
+        if not isinstance(move, CallMove):
+            return seat.ending(task, move)
+        task.note(**move.facts)
+        outcome = await seat.attempt(task, move.tool, move.arguments)
+        turn = turn.but(calls=[*turn.calls, outcome], state=move.state)
+
+
+async def _post(http: Http, turn: Turn, connections: Connections, seconds: float) -> str:
+    try:
+        response = await web.send(
+            connections,
+            http,
+            "POST",
+            http.url,
+            content=encode(turn),
+            headers={"Content-Type": "application/json", "Accept": "application/json"},
+            timeout=web.patience(seconds),
+        )
+    except httpx2.HTTPError as error:
+        raise Unavailable(f"its endpoint: {web.cause(error)}") from None
+    if response.status_code == 403:
+        raise Denied("its endpoint: HTTP 403")
+    if not response.is_success:
+        delay = web.retry_after(response)
+        raise Unavailable(f"its endpoint: HTTP {response.status_code}", retry_after=delay)
+    return web.scrubbed(response.text, [http.api_key_env])

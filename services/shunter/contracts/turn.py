@@ -1,0 +1,139 @@
+"""What passes between the runtime and an `http:` agent: a turn goes out, and a move comes back."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import ConfigDict, Field, RootModel, model_validator
+
+from shunter.contracts.base import Model, Record, Text, Values, Written, tag
+
+
+class Offer(Model):
+    """A tool that the task may call."""
+
+    name: str
+    description: str = ""
+    input_schema: dict[str, Any] = {}
+    side_effect: bool = False
+
+
+class Outcome(Model):
+    """A tool call that has been made."""
+
+    tool: str
+    arguments: dict[str, Any]
+    result: Any = None
+    error: str | None = None
+    """Why the arguments were rejected. Nothing was done."""
+
+
+class Attempt(Model):
+    """An earlier attempt at the task, and what went wrong with it."""
+
+    agent: str
+    kind: str
+    reason: str
+    detail: str
+    answer: str | None
+
+
+class Past(Model):
+    """An earlier request of the session."""
+
+    text: str
+    answer: str | None
+    intent: str | None
+
+
+class View(Model):
+    """The scoped task, as a Python agent sees it."""
+
+    text: str
+    intent: str
+    inputs: dict[str, Any]
+    facts: dict[str, Any]
+    constraints: dict[str, Any]
+    unresolved: list[str]
+    questions: list[str]
+    replies: list[str]
+    attempt: int
+    reason: str
+    failures: list[Attempt]
+    history: list[Past]
+    request_id: str
+    tenant: str
+    language: str
+
+
+class Turn(Record):
+    """All that the agent needs, so that it has to remember nothing."""
+
+    schema_: str = tag("turn")
+    agent: str
+    task: View
+    tools: list[Offer]
+    hands_off_to: dict[str, str]
+    """Agents and intents, with their descriptions."""
+    output_schema: dict[str, Any] | None
+    calls: list[Outcome]
+    """The oldest first, with those from before a question, an approval or a retry."""
+    state: Any = None
+    """Of the agent's last `call`. Null again after a question, an approval or a retry."""
+
+
+class _Move(Written):
+    facts: Values = {}
+    """Kept for whoever comes next."""
+    tokens: Annotated[int, Field(ge=0, lt=2**53)] = 0
+    """Used in this turn. With `cost`, it counts against the request's budget."""
+    cost: Annotated[float, Field(ge=0)] = 0
+
+
+class CallMove(_Move):
+    """The runtime makes the call, and posts the next turn."""
+
+    type: Literal["call"]
+    tool: Text
+    arguments: Values = {}
+    state: Any = None
+
+
+class AnswerMove(_Move):
+    type: Literal["answer"]
+    text: Text | None = None
+    output: dict[str, Any] | list[Any] | None = None
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if self.text is None and self.output is None:
+            raise ValueError("it needs text or output")
+        return self
+
+
+class HandoffMove(_Move):
+    type: Literal["handoff"]
+    to: Text
+    reason: str = ""
+    intent: Text | None = None
+    constraints: Values = {}
+    unresolved: list[str] = []
+
+
+class AskMove(_Move):
+    type: Literal["ask"]
+    question: Text
+
+
+class LeaveMove(_Move):
+    """To another agent, or to a person."""
+
+    type: Literal["decline", "escalate"]
+    reason: str = ""
+
+
+AnyMove = CallMove | AnswerMove | HandoffMove | AskMove | LeaveMove
+
+
+class Reply(RootModel[Annotated[AnyMove, Field(discriminator="type")]]):
+    """What an `http:` agent answers a turn with."""
+
+    model_config = ConfigDict(defer_build=True)
