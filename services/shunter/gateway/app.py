@@ -1,5 +1,6 @@
 """What a process serves on its port. Every route is mounted here."""
 
+from contextlib import AsyncExitStack
 from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
@@ -28,6 +29,7 @@ def create_app(
         version=version("shunter"),
         openapi_url=None,
         redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
         exception_handlers={
             Problem: _refuse,
             RequestValidationError: _refuse,
@@ -35,6 +37,7 @@ def create_app(
         },
     )
     app.state.node, app.state.reception, app.state.authenticator = node, reception, authenticator
+    app.state.stack = AsyncExitStack()  # closed once the last call has been answered
     app.add_middleware(Guard, only_local=only_local)
     if gateway:
         _mount_gateway(app)
@@ -45,7 +48,7 @@ def _mount_gateway(app: FastAPI) -> None:
     """Imported here, so that the other roles start without them."""
     from shunter.gateway import api
 
-    app.include_router(api.router)
+    api.mount(app)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:
@@ -56,6 +59,8 @@ async def _refuse(request: Request, error: Exception) -> Response:
         case RequestValidationError():
             faults = [f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors()]
             problem = Problem("invalid", "; ".join(faults))
+        case HTTPException(status_code=204):
+            return Response(status_code=204)
         case HTTPException(status_code=404):
             problem = Problem("not_found", "Nothing is at that path.")
         case HTTPException(status_code=405):

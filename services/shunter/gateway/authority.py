@@ -59,13 +59,23 @@ def command_from(caller: Caller, fields: Mapping[str, Any]) -> Command:
     caller = caller.within(command.tenant if "tenant" in command.model_fields_set else None)
     if command.command not in _FOR_ANYBODY:
         caller.require(APPROVE, command.command)
+    if command.wait_id is None and command.command != "cancel":
+        raise Problem("invalid", f"{command.command} needs wait_id")
     return command.but(tenant=caller.tenant)
 
 
-def check_answerer(caller: Caller, request: Request) -> None:
-    """An answer steers a request, and must not borrow permissions that its giver lacks."""
-    if not caller.permissions.issuperset(request.permissions):
-        caller.require(APPROVE, "answer for a request that has permissions beyond its own")
+def check_answerer(caller: Caller, request: Request, catalog: Catalog) -> None:
+    """An answer steers a request, so it is for a reviewer, or a caller who could have sent that."""
+    if not caller.may(APPROVE):
+        if not caller.permissions.issuperset(request.permissions):
+            caller.require(APPROVE, "answer for a request that has permissions beyond its own")
+        check_successor(caller, request, catalog)
+
+
+def check_successor(caller: Caller, request: Request, catalog: Catalog) -> None:
+    """Whoever carries a request on has the use of the fields that were vouched for in it."""
+    if _vouched(caller, request.context, catalog):
+        caller.require(VOUCH, "carry on a request that has fields which are `from: context`")
 
 
 def _id_for(caller: Caller, asked: Request, idempotency_key: str | None) -> str:
@@ -81,13 +91,18 @@ def _id_for(caller: Caller, asked: Request, idempotency_key: str | None) -> str:
 
 
 def _context_for(caller: Caller, asked: dict[str, Any], catalog: Catalog) -> dict[str, Any]:
-    for name, value in asked.items():
-        if name in caller.context:
-            if value not in (None, caller.context[name]):
-                raise Problem("forbidden", f"The credential sets context.{name}. Leave it out.")
-        elif name in catalog.fields and catalog.fields[name].source == "context":
-            caller.require(VOUCH, f"give context.{name}")
+    for name, value in caller.context.items():
+        if asked.get(name) not in (None, value):
+            raise Problem("forbidden", f"The credential sets context.{name}. Leave it out.")
+    for name in _vouched(caller, asked, catalog):
+        caller.require(VOUCH, f"give context.{name}")
     return asked | dict(caller.context)
+
+
+def _vouched(caller: Caller, context: dict[str, Any], catalog: Catalog) -> list[str]:
+    """The fields that only a context may give, which this one does and the credential does not."""
+    only = [name for name, field in catalog.fields.items() if field.source == "context"]
+    return [name for name in only if context.get(name) is not None and name not in caller.context]
 
 
 def _read(kind: type[R], fields: Mapping[str, Any]) -> R:

@@ -44,6 +44,8 @@ class Caller:
         if tenant is None or tenant == self.tenant:
             return self
         self.require(OPERATE, "act in another tenant")
+        if "\0" in tenant:
+            raise Problem("invalid", "tenant: must not contain control characters")
         return replace(self, tenant=tenant)
 
     def sees(self, context: Mapping[str, Any]) -> bool:

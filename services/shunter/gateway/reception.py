@@ -5,6 +5,9 @@ that a replica missed is late by a second and never lost. Each refusal is a `Pro
 """
 
 import asyncio
+import math
+import re
+import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
@@ -12,9 +15,12 @@ from typing import Any
 from shunter.bus.message import Message
 from shunter.contracts.command import Command
 from shunter.contracts.dead_letter import DeadLetter
+from shunter.contracts.request import Request
 from shunter.contracts.result import Result
 from shunter.gateway import authority, views
-from shunter.gateway.callers import Caller
+from shunter.gateway.callers import VOUCH, Caller
+from shunter.gateway.following import Follower
+from shunter.gateway.obedience import obeyed
 from shunter.gateway.problems import Problem
 from shunter.gateway.settings import Limits
 from shunter.gateway.submissions import Submission, Submissions
@@ -22,11 +28,14 @@ from shunter.gateway.throttle import Throttle
 from shunter.gateway.views import Pending, Update
 from shunter.host import Host
 from shunter.inbox import Inbox, News
+from shunter.index.store import Index
 from shunter.ledger.entry import Entry, Key
 
 OUTAGE_SECONDS = 10.0
 """Services wait out an outage. A caller is told after this long, and may try another replica."""
 _LOOK_SECONDS = 1
+_QUICK_SECONDS = 0.05
+_TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
 class Reception:
@@ -35,6 +44,7 @@ class Reception:
         self.throttle = Throttle(limits)
         self._limits = limits
         self._submissions = Submissions(host.ledger)
+        self._index = Index(host.ledger)
         self._inbox = Inbox(host.bus)
         self._closing = False
 
@@ -54,21 +64,10 @@ class Reception:
         caller, key = caller.within(request.tenant), (request.tenant, str(request.request_id))
         if request.parent is not None:
             await self._entry(caller, request.parent)
-        quota = self._limits.quotas.get(caller.tenant, self._limits.quota)
         async with self._watching(caller, key, wait > 0) as news:
             async with _promptly():
-                entry = await self._admitted(key)
-                if entry is None:
-                    new = Submission(content, caller.owner)
-                    known = await self._submissions.note(key, new, quota, self.host.clock())
-                    same = known.content == content
-                    if same and not known.sent:
-                        await self.host.bus.publish([Message.of(request, traceparent)])
-                        await self._submissions.mark_sent(key)
-                elif not (same := entry.fingerprint == request.fingerprint()):
-                    earlier = await self._submissions.find(key)
-                    same = earlier is not None and earlier.content == content
-            if not same:
+                taken = await self._take(caller, request, content, traceparent)
+            if not taken:
                 what = "request_id" if idempotency_key is None else "Idempotency-Key"
                 raise Problem("conflict", f"That {what} was used for other content. Use a new one.")
             return await self._rested(caller, key, news, wait)
@@ -108,29 +107,36 @@ class Reception:
         if entry is None and command.command != "cancel":
             raise Problem("refused", "The request waits for nobody: no router has read it yet.")
         if entry is not None and command.command == "answer":
-            authority.check_answerer(caller, entry.packet.request)
-        message = Message.of(command, traceparent)
+            authority.check_answerer(caller, entry.packet.request, self.host.catalog)
+        message = _message(command, traceparent)
         async with self._watching(caller, key, True) as news:
-            if not _obeyed(command, entry):
+            if not obeyed(command, entry, entry):
                 async with _promptly():
                     await self.host.bus.publish([message])
-                await self._confirm(command, message, key, news)
+                await self._confirm(command, message, entry, news)
             return await self._rested(caller, key, news, wait)
 
     async def follow(
         self, caller: Caller, request_id: str, after: str | None = None
     ) -> AsyncGenerator[Update, None]:
-        """A request's progress, from its start or `after` an update's id, to its final result."""
-        key, seen = (caller.tenant, request_id), int(after or 0)
+        """A request's progress, from its start or `after` an update's id, to its final result.
+
+        It ends sooner if the credential expires or this replica stops. Follow on from another.
+        """
+        key, follower, pause = (caller.tenant, request_id), Follower(after), _QUICK_SECONDS
         async with self._watching(caller, key, True) as news:
-            while not self._closing:
+            while not self._closing and time.time() < (caller.expires or math.inf):
+                async with _promptly():
+                    events = await self._index.events(key, follower.read)
+                # In this order, so that no event is newer than the result that it is shown before.
                 now = await self._standing(caller, key)
-                if isinstance(now, Result) and now.sequence > seen:
-                    seen = now.sequence
-                    yield Update(str(seen), now)
-                if now.final:
+                for update in follower.updates(events, now, time.monotonic()):
+                    yield update
+                if follower.finished:
                     return
-                await _next(news, _LOOK_SECONDS)
+                woken = await _next(news, pause)
+                busy = events or woken or follower.expecting
+                pause = _QUICK_SECONDS if busy else min(pause * 1.5, _LOOK_SECONDS)
 
     def dismiss(self) -> None:
         """Let every call that waits return what it has, since this replica is stopping."""
@@ -139,11 +145,37 @@ class Reception:
     async def close(self) -> None:
         await self._inbox.close()
 
-    async def _confirm(self, command: Command, sent: Message, key: Key, news: News) -> None:
+    async def _take(
+        self, caller: Caller, request: Request, content: str, traceparent: str | None
+    ) -> bool:
+        """Publish a request unless that has been done. False if its id stands for another."""
+        key = (request.tenant, str(request.request_id))
+        if entry := await self._admitted(key):
+            earlier = await self._submissions.find(key)
+            if earlier is None:  # it came by the topic
+                return entry.fingerprint == request.fingerprint()
+            return earlier.content == content
+        if request.session_id and not (caller.may(VOUCH) or caller.context):
+            sessions = await self.host.ledger.sessions([(request.tenant, request.session_id)], 1)
+            for [last] in sessions.values():
+                if last.state == "open":
+                    authority.check_successor(caller, last.packet.request, self.host.catalog)
+        quota = self._limits.quotas.get(request.tenant, self._limits.quota)
+        new = Submission(content, caller.owner)
+        known = await self._submissions.note(key, new, quota, self.host.clock())
+        if known.content == content and not known.sent:
+            await self.host.bus.publish([_message(request, traceparent)])
+            await self._submissions.mark_sent(key)
+        return known.content == content
+
+    async def _confirm(
+        self, command: Command, sent: Message, before: Entry | None, news: News
+    ) -> None:
+        key = (command.tenant, command.request_id)
         try:
             async with asyncio.timeout(OUTAGE_SECONDS):
-                while not _obeyed(command, (await self.host.ledger.read([key])).get(key)):
-                    item = await _next(news, _LOOK_SECONDS / 10)
+                while not obeyed(command, before, (await self.host.ledger.read([key])).get(key)):
+                    item = await _next(news, _QUICK_SECONDS)
                     if isinstance(item, DeadLetter) and item.original == sent.value:
                         if item.cause != "cancelled_early":
                             raise Problem("refused", f"{item.cause}: {item.detail}")
@@ -192,23 +224,9 @@ class Reception:
             yield news
 
 
-def _obeyed(command: Command, entry: Entry | None) -> bool:
-    """Whether the ledger shows that the command took effect. Raises if it no longer can."""
-    if entry is None:
-        return False
-    if command.command == "cancel":
-        if entry.result and entry.result.final and entry.result.status != "cancelled":
-            raise Problem("already_decided", f"The request has ended as {entry.result.status}.")
-        return entry.state != "open"
-    for ruling in entry.packet.rulings:
-        if ruling.wait.wait_id == command.wait_id:
-            if ruling.command.but(by=command.by) != command:
-                detail = f"That wait was settled by another command: {ruling.command.command}."
-                raise Problem("already_decided", detail)
-            return True
-    if entry.state != "open":
-        raise Problem("already_decided", "The request has ended, and waits for nobody.")
-    return False
+def _message(record: Request | Command, traceparent: str | None) -> Message:
+    """A header that is no trace's is passed over, as the standard asks."""
+    return Message.of(record, traceparent if _TRACEPARENT.fullmatch(traceparent or "") else None)
 
 
 async def _next(news: News, seconds: float) -> Result | DeadLetter | Exception | None:

@@ -35,8 +35,12 @@ class Port:
         """Answer on the node's event loop. Leaving the block lets calls in hand finish."""
         reception = Reception(node.host, self.limits)
         local = self.authenticator is None and is_loopback(self.listener.getsockname()[0])
+        app = create_app(
+            node, reception, self.authenticator, gateway=self.gateway, only_local=local
+        )
+        app.state.stack.push_async_callback(reception.close)
         config = uvicorn.Config(
-            create_app(node, reception, self.authenticator, gateway=self.gateway, only_local=local),
+            app,
             ws="none",
             log_config=None,
             log_level="error",
@@ -57,7 +61,7 @@ class Port:
             try:
                 await serving
             finally:
-                await reception.close()
+                await app.state.stack.aclose()
 
 
 @contextmanager
