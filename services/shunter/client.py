@@ -159,7 +159,7 @@ class Client:
         return sorted(letters.values(), key=lambda letter: letter.at)
 
     async def replay(self, letter: DeadLetter) -> None:
-        """Resume the request that a crash left waiting, or publish any other record again."""
+        """Resume the request that a crash left waiting, or publish a request or command again."""
         topic = letter.origin.topic.removeprefix(self._settings.prefix)
         if letter.cause == CRASHED and letter.request_id:
             command = Command(
@@ -168,6 +168,13 @@ class Client:
                 tenant=letter.tenant or DEFAULT_TENANT,
             )
             await self._bus.publish([Message.of(command)])
+        elif letter.origin.topic not in (
+            self._settings.prefix + public.name for public in (topics.REQUESTS, topics.COMMANDS)
+        ):
+            raise ShunterError(
+                "Only requests and commands can be replayed. The keeper sends internal records "
+                "again by itself, and a source is read again under a new name with a `start`."
+            )
         elif letter.truncated:
             raise ShunterError(f"Only part of that record's {letter.size:,} bytes was kept.")
         else:

@@ -1,13 +1,15 @@
 """Which services a process runs."""
 
 from dataclasses import dataclass
+from typing import get_args
 
 from shunter.contracts.base import Role
 from shunter.contracts.catalog import Catalog
 from shunter.errors import ShunterError
 
-ROLES: tuple[Role, ...] = ("router", "worker", "validator", "fallback", "keeper")
-"""Those that move requests along, and so need no port."""
+_EVERY_ROLE: tuple[Role, ...] = get_args(Role)
+ROLES: tuple[Role, ...] = tuple(role for role in _EVERY_ROLE if role != "gateway")
+"""Those that move requests along. Only `serve` adds the gateway, since that takes a port."""
 
 
 @dataclass(frozen=True)
@@ -15,20 +17,19 @@ class Roles:
     services: tuple[Role, ...] = ROLES
     only_agents: frozenset[str] | None = None
     """None is every agent that has code to run."""
-    gateway: bool = False
 
     @classmethod
     def parse(cls, text: str | None, catalog: Catalog) -> "Roles":
         """From a list such as `router,worker:shipping`."""
         if text is None:
-            return cls(gateway=True)
+            return cls(_EVERY_ROLE)
         names = [name.strip() for name in text.split(",")]
         agents = {name.removeprefix("worker:") for name in names if name.startswith("worker:")}
         for name in names:
-            if name not in (*ROLES, "gateway") and not name.startswith("worker:"):
+            if name not in _EVERY_ROLE and not name.startswith("worker:"):
                 raise ShunterError(
                     f"There is no role {name!r}. "
-                    f"The roles are {', '.join(ROLES)}, gateway and worker:AGENT."
+                    f"The roles are {', '.join(_EVERY_ROLE)} and worker:AGENT."
                 )
         runnable = cls().agents(catalog)
         if unknown := agents - set(runnable):
@@ -36,8 +37,12 @@ class Roles:
                 f"The catalog has no agent {min(unknown)!r} with code to run. "
                 f"It has: {', '.join(runnable) or 'none'}."
             )
-        services = tuple(role for role in ROLES if role in names or (role == "worker" and agents))
-        return cls(services, None if "worker" in names else frozenset(agents), "gateway" in names)
+        services = tuple(r for r in _EVERY_ROLE if r in names or (r == "worker" and agents))
+        return cls(services, None if "worker" in names else frozenset(agents))
+
+    @property
+    def gateway(self) -> bool:
+        return "gateway" in self.services
 
     def agents(self, catalog: Catalog) -> list[str]:
         return [

@@ -48,6 +48,7 @@ def serve(
     """Run the services. SIGTERM or Ctrl-C lets running agents finish; a second one does not."""
     import asyncio
 
+    from shunter import logs
     from shunter.cli.serving import serve_until_signalled
     from shunter.cli.session import load, warn_of_idle_agents
     from shunter.gateway.server import open_port
@@ -55,6 +56,7 @@ def serve(
     from shunter.roles import Roles
     from shunter.settings import Settings
 
+    logs.for_serving()
     project = load(catalog)
     if only is None:
         warn_of_idle_agents(project.catalog)

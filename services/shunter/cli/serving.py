@@ -16,7 +16,7 @@ from shunter.settings import DEFAULT_LEDGER, Settings
 
 log = logging.getLogger(__name__)
 
-_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper"})
+_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper", "gateway"})
 
 
 async def serve_until_signalled(
@@ -40,7 +40,7 @@ async def serve_until_signalled(
             bus = f"Kafka at {settings.kafka}" if settings.kafka else "the embedded bus"
             log.info(
                 "Serving %s on %s, catalog %s",
-                ", ".join([*roles.services, *["gateway"] * roles.gateway]),
+                ", ".join(roles.services),
                 bus,
                 node.host.catalog.version,
             )

@@ -73,6 +73,7 @@ async def submit(
             await _fields(call),
             idempotency_key=idempotency_key,
             traceparent=traceparent,
+            tracestate=call.headers.get("tracestate"),
             wait=wait,
         )
     )

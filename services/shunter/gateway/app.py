@@ -3,14 +3,17 @@
 from contextlib import AsyncExitStack
 from importlib.metadata import version
 
-from fastapi import FastAPI, Request, Response
+from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from shunter.gateway.authentication import Authenticator
+from shunter.gateway.dependencies import operator
 from shunter.gateway.guard import Guard, response_for
 from shunter.gateway.problems import Problem
 from shunter.gateway.reception import Reception
+from shunter.monitoring.monitor import Monitor
+from shunter.monitoring.routes import routes
 from shunter.node import Node
 
 
@@ -39,6 +42,9 @@ def create_app(
     app.state.node, app.state.reception, app.state.authenticator = node, reception, authenticator
     app.state.stack = AsyncExitStack()  # closed once the last call has been answered
     app.add_middleware(Guard, only_local=only_local)
+    monitor = Monitor(node)
+    node.chore(monitor.run())
+    app.include_router(routes(monitor, guard=[Depends(operator)]))
     if gateway:
         _mount_gateway(app)
     return app

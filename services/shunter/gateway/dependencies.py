@@ -54,7 +54,7 @@ async def _caller(request: Request, _: Annotated[object, Security(_BEARER)]) -> 
     return await identify(request)
 
 
-async def _operator(caller: Annotated[Caller, Depends(_caller)]) -> Caller:
+async def operator(caller: Annotated[Caller, Depends(_caller)]) -> Caller:
     caller.require(OPERATE, "see this")
     return caller
 
@@ -65,5 +65,5 @@ async def _reception(request: Request) -> Reception:
 
 
 AnyCaller = Annotated[Caller, Depends(_caller)]
-Operator = Annotated[Caller, Depends(_operator)]
+Operator = Annotated[Caller, Depends(operator)]
 AtReception = Annotated[Reception, Depends(_reception)]

@@ -67,7 +67,7 @@ class Follower:
 
 def _told(event: Event) -> Stage | Partial | None:
     data, run = event.data, digest(event.branch, event.version)[:8]
-    match str(event.type):
+    match event.type:
         case "received":
             return Stage(stage="received")
         case "started":

@@ -10,6 +10,7 @@ import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from shunter.bus.message import Message
@@ -30,11 +31,13 @@ from shunter.host import Host
 from shunter.inbox import Inbox, News
 from shunter.index.store import Index
 from shunter.ledger.entry import Entry, Key
+from shunter.ledger.forgetting import is_forgotten
 
 OUTAGE_SECONDS = 10.0
 """Services wait out an outage. A caller is told after this long, and may try another replica."""
 _LOOK_SECONDS = 1
 _QUICK_SECONDS = 0.05
+_TRACESTATE_CHARACTERS = 512
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
 
 
@@ -55,6 +58,7 @@ class Reception:
         *,
         idempotency_key: str | None = None,
         traceparent: str | None = None,
+        tracestate: str | None = None,
         wait: float = 0,
     ) -> Result | Pending:
         """Publish a request, from its fields as JSON has them. Sent again, it is only looked up."""
@@ -66,7 +70,9 @@ class Reception:
             await self._entry(caller, request.parent)
         async with self._watching(caller, key, wait > 0) as news:
             async with _promptly():
-                taken = await self._take(caller, request, content, traceparent)
+                taken = await self._take(
+                    caller, request, content, _message(request, traceparent, tracestate)
+                )
             if not taken:
                 what = "request_id" if idempotency_key is None else "Idempotency-Key"
                 raise Problem("conflict", f"That {what} was used for other content. Use a new one.")
@@ -145,9 +151,7 @@ class Reception:
     async def close(self) -> None:
         await self._inbox.close()
 
-    async def _take(
-        self, caller: Caller, request: Request, content: str, traceparent: str | None
-    ) -> bool:
+    async def _take(self, caller: Caller, request: Request, content: str, message: Message) -> bool:
         """Publish a request unless that has been done. False if its id stands for another."""
         key = (request.tenant, str(request.request_id))
         if entry := await self._admitted(key):
@@ -155,6 +159,9 @@ class Reception:
             if earlier is None:  # it came by the topic
                 return entry.fingerprint == request.fingerprint()
             return earlier.content == content
+        if await is_forgotten(self.host.ledger, key):
+            detail = "That id was used for a request which has ended, and is no longer kept."
+            raise Problem("conflict", detail)
         if request.session_id and not (caller.may(VOUCH) or caller.context):
             sessions = await self.host.ledger.sessions([(request.tenant, request.session_id)], 1)
             for [last] in sessions.values():
@@ -164,7 +171,7 @@ class Reception:
         new = Submission(content, caller.owner)
         known = await self._submissions.note(key, new, quota, self.host.clock())
         if known.content == content and not known.sent:
-            await self.host.bus.publish([_message(request, traceparent)])
+            await self.host.bus.publish([message])
             await self._submissions.mark_sent(key)
         return known.content == content
 
@@ -224,9 +231,14 @@ class Reception:
             yield news
 
 
-def _message(record: Request | Command, traceparent: str | None) -> Message:
+def _message(
+    record: Request | Command, traceparent: str | None, state: str | None = None
+) -> Message:
     """A header that is no trace's is passed over, as the standard asks."""
-    return Message.of(record, traceparent if _TRACEPARENT.fullmatch(traceparent or "") else None)
+    if not _TRACEPARENT.fullmatch(traceparent or ""):
+        return Message.of(record)
+    headers = {"tracestate": state} if state and len(state) <= _TRACESTATE_CHARACTERS else {}
+    return replace(Message.of(record, traceparent), headers=headers)
 
 
 async def _next(news: News, seconds: float) -> Result | DeadLetter | Exception | None:

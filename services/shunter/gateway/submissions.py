@@ -26,7 +26,7 @@ class Submission:
 
 class Submissions:
     def __init__(self, ledger: Ledger) -> None:
-        self._database, self._key = ledger._database, ledger._rows.key
+        self._database, self._key = ledger.database, ledger.key
 
     async def note(self, key: Key, new: Submission, quota: int | None, now: datetime) -> Submission:
         """The submission that has this id: an earlier one, or else the new one."""
