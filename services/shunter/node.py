@@ -12,6 +12,7 @@ from shunter.bus.interface import Reader as Tail
 from shunter.bus.loop import BATCH, POLL_SECONDS, Loop, Service
 from shunter.bus.message import Delivery, Message
 from shunter.contracts import topics
+from shunter.contracts.base import Role
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.heartbeat import Heartbeat
 from shunter.errors import ShunterError
@@ -28,6 +29,7 @@ from shunter.router.service import Intake, Rerouting
 from shunter.validator.service import Validation
 from shunter.worker.crew import Crew
 from shunter.worker.service import Worker
+from shunter.worker.watching import watch_remote_agents
 
 log = logging.getLogger(__name__)
 
@@ -96,6 +98,7 @@ class Node:
         if "worker" in services:
             self.chore(self._crew.hand_in())
             self.chore(self._crew.renew())
+            self.chore(watch_remote_agents(host, lambda: self.roles.agents(host.catalog)))
         await asyncio.gather(self._follow_catalog(), *map(self._serve, wanted))
         # The router comes last, so that its first decision already knows of this node's workers.
         await self._beat()
@@ -215,10 +218,11 @@ class Node:
 
     def _heartbeat(self) -> Heartbeat:
         host, now = self.host, self.host.clock()
+        gateway: list[Role] = ["gateway"] if self.roles.gateway else []
         return Heartbeat(
             process=host.name,
             at=now,
-            roles=list(self.roles.services) if self.serving else [],
+            roles=[*self.roles.services, *gateway] if self.serving else [],
             ledger=self._ledger if self.serving else None,
             encoder=self._encoder if self.serving else None,
             agents={name: worker.load() for name, worker in self._workers.items()},

@@ -23,6 +23,8 @@ class Status:
     catalog: Catalog
     processes: list[Heartbeat]
     """Those that are serving."""
+    strangers: list[str]
+    """Processes on these topics that have another ledger."""
     agents: list[survey.AgentState]
     queues: dict[str, int]
     """The lag of each topic but the agents' own."""
@@ -48,11 +50,13 @@ async def status(bus: Bus, ledger: Ledger, catalog: Catalog) -> Status:
     for beat in joining.heartbeats_in(heard, now):
         fleet.hear(beat, catalog.policy, now)
     fleet.drained = frozenset(drained)
-    alive = [beat for beat in fleet.alive(catalog.policy, now) if beat.roles]
+    alive = sorted(fleet.alive(catalog.policy, now), key=lambda beat: beat.process)
+    ours = await ledger.identity(f"a command at {now:%F %T}")
     return Status(
         at=now,
         catalog=catalog,
-        processes=sorted(alive, key=lambda beat: beat.process),
+        processes=[beat for beat in alive if beat.roles],
+        strangers=[beat.process for beat in alive if beat.ledger not in (None, ours)],
         agents=survey.agents(catalog, fleet, lags, drained, now),
         queues={name: lag.behind for name, lag in lags.items() if not name.startswith("tasks.")},
         ledger=figures,
