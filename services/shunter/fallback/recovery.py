@@ -8,6 +8,7 @@ from shunter.contracts.packet import Packet
 from shunter.contracts.report import Failure
 from shunter.contracts.verdict import OUT_OF_TIME, End, Hold, Route, Verdict, review
 from shunter.decision import Decision, World
+from shunter.policy import access
 
 _PASSING = ("runtime", "unknown_effect")
 
@@ -66,6 +67,8 @@ def _next(packet: Packet, failure: Failure, world: World) -> Route | Hold | End:
             return Route(why="retry", delay=delay)
     if failure.kind == "argument" and all(f.kind != "argument" for f in mine):
         return Route(why="retry")
+    if (effect := access.remote_effect(packet)) and effect.status == "unknown":
+        return review("unknown_effect", f"{effect.tool} may yet take effect: {failure.detail}")
     return Route(why="substitute")
 
 

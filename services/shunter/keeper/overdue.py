@@ -82,7 +82,11 @@ def _take(entry: Entry, reason: str, detail: str, world: World) -> Decision:
 def _await_effects(entry: Entry, verdict: Verdict, world: World) -> Decision:
     """Have unsettled effects looked up, once, and then let the verdict go on."""
     tools = world.catalog.tools
-    askable = [c for c in entry.claims_in("started") if c.tool in tools and tools[c.tool].reconcile]
+    askable = [
+        c
+        for c in entry.claims_in("started")
+        if c.remote or (c.tool in tools and tools[c.tool].reconcile)
+    ]
     if askable and entry.branch.state == "settling":
         tenant, request_id = entry.packet.key
         lookup = Lookup(request_id=request_id, tenant=tenant, agent=askable[0].agent)

@@ -77,10 +77,14 @@ def hold(entry: Entry, packet: Packet, wait: Wait, cause: str | None, world: Wor
 
 def close(entry: Entry, packet: Packet, end: End, cause: str | None, world: World) -> Decision:
     """End the request, once any side effect that is under way has had its chance to end."""
+    under_way = entry.claims_in("started")
+    if end.reason != "superseded":  # or its successor goes on with them
+        for claim in [claim for claim in entry.claims if claim.followed]:
+            entry = entry.with_claim(claim.but(state="started"))  # the look-up cancels it
     if not entry.claims_in("started"):
         return settle(entry, packet, end, cause, world)
     verdict = Verdict(packet=fence.next_version(entry, packet), next=end, cause=cause)
-    due = world.after(world.policy.lease)
+    due = world.after(world.policy.lease if under_way else 0)
     return Decision(
         [], fence.advance(replace(entry, state="closing"), "settling", verdict, world, due)
     )

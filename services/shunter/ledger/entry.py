@@ -8,6 +8,7 @@ from shunter.contracts import limits
 from shunter.contracts.base import Model
 from shunter.contracts.codec import dumps
 from shunter.contracts.packet import Packet
+from shunter.contracts.remote import RemoteTask
 from shunter.contracts.result import Effect, Result
 from shunter.contracts.verdict import Verdict
 
@@ -58,6 +59,14 @@ class Claim(Model):
     omitted: bool = False
     approved_by: str | None = None
     made_by: str | None = None
+    remote: RemoteTask | None = None
+    """For a remote agent's task: see `worker/delegating.py`."""
+
+    @property
+    def followed(self) -> bool:
+        """Whether it is a remote task that is still open, and that nobody has ruled on."""
+        task = self.remote
+        return bool(task and task.open and (self.state == "repeatable" or not task.side_effect))
 
     def voided(self) -> Self:
         return self.but(state="void", once=None, doubted=False)

@@ -3,6 +3,9 @@
 from typing import Any
 
 from shunter.contracts.catalog import Catalog, Risk
+from shunter.contracts.packet import Packet
+from shunter.contracts.remote import effect_of
+from shunter.contracts.result import Effect
 
 _RANK: dict[Risk, int] = {"low": 0, "medium": 1, "high": 2}
 
@@ -74,10 +77,21 @@ def powers(catalog: Catalog, agent: str, capabilities: list[str]) -> frozenset[s
     tools = {n: catalog.tools[n] for n in catalog.tools_for(agent, capabilities) & {*catalog.tools}}
     permissions = [*(catalog.agents[agent].permissions if agent in catalog.agents else ())]
     permissions += [permission for tool in tools.values() for permission in tool.permissions]
+    remote = catalog.agents[agent].a2a if agent in catalog.agents else None
     return frozenset(
         [f"the side effect {name}" for name, tool in tools.items() if tool.side_effect]
+        + (["side effects of its own"] if remote and remote.side_effect else [])
         + [f"the permission {permission}" for permission in permissions]
     )
+
+
+def remote_effect(packet: Packet) -> Effect | None:
+    """What a remote agent did, or may yet do, for this goal. No key would stop another agent."""
+    for effect in packet.effects:
+        steps = packet.leg if effect.status == "done" else packet.trail
+        if any(effect.tool == effect_of(step.agent) for step in steps):
+            return effect
+    return None
 
 
 def ladder(catalog: Catalog, intent: str) -> list[tuple[list[str], list[str]]]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from shunter import fleet
 from shunter.contracts.packet import Packet, Rung, Why
+from shunter.contracts.remote import effect_of
 from shunter.decision import World
 from shunter.policy import access, facts, schemas, wording
 
@@ -58,6 +59,8 @@ def _history(
         return "not_named", f"a person chose {goal.agent}"
     if goal.sender and not access.has_edge(catalog, goal.sender, name, intent):
         return "edge", f"{goal.sender} may not hand off to it"
+    if (effect := access.remote_effect(packet)) and effect.tool != effect_of(name):
+        return "remote_effect", f"it could repeat what {effect.tool} may have done"
     if leg and not (why in ("retry", "resume") and is_last(candidate, packet)):
         for step in leg:
             if step.agent == name and (

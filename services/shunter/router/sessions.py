@@ -143,7 +143,7 @@ def take_over(packet: Packet, waiting: Entry, world: World) -> tuple[Packet, lis
     claims = [
         c.but(once=None, made_by=c.made_by or old.request_id)
         for c in waiting.claims
-        if c.state != "void"
+        if c.state != "void" or c.followed
     ]
     return replies.take(taken, wait, text, catalog, world.now), claims
 

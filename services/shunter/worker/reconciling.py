@@ -9,7 +9,7 @@ from shunter.host import Host
 from shunter.jobs import Ending, Job, describe
 from shunter.ledger.entry import Claim
 from shunter.ledger.store import Decided
-from shunter.worker import effects
+from shunter.worker import delegating, effects
 from shunter.worker.outcomes import tool_result
 
 
@@ -46,6 +46,8 @@ async def look_up(host: Host, packet: Packet, claims: Iterable[Claim]) -> list[C
 
 
 async def _ask(host: Host, claim: Claim) -> tuple[Claim, str]:
+    if claim.remote:
+        return await delegating.look_up(host, claim)
     tool = host.catalog.tools.get(claim.tool)
     if tool is None or tool.reconcile is None:
         return claim.but(state="unknown"), "it has no reconciler"

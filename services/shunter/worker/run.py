@@ -16,10 +16,12 @@ from shunter.host import Host
 from shunter.jobs import Ending, Job
 from shunter.ledger.entry import Entry
 from shunter.worker import reconciling
+from shunter.worker.delegating import Delegation
 from shunter.worker.making import LEASE_LOST, Spawn
 from shunter.worker.outcomes import action_for, failure_for
 from shunter.worker.scope import task_for
 from shunter.worker.steps import span_of
+from shunter.worker.task import Task
 from shunter.worker.tools import Gate, Stopped
 
 log = logging.getLogger(__name__)
@@ -37,6 +39,7 @@ class Run:
         self.loop = asyncio.get_running_loop()
         self.packet = entry.packet
         self._host, self._entry, self._catalog = host, entry, host.catalog
+        self._spawn = spawn
         self.gate = Gate(host, self._catalog, entry, span_of(self.packet), spawn)
         self.job: Job | None = None
         """The agent's own function, which may outlive the run."""
@@ -157,6 +160,9 @@ class Run:
 
     def made(self) -> list[tuple[str, dict[str, Any]]]:
         return self.gate.made()
+
+    async def delegate(self, task: Task, peer: Any) -> Any:
+        return await Delegation(self._host, self.packet, self._spawn, task, peer).run()
 
     def note(self, facts: dict[str, Any]) -> None:
         self._facts |= plain(facts)
