@@ -12,6 +12,8 @@ def path_of(events: Iterable[Event]) -> list[Event]:
     """Each event once and in order, less the verdicts that lost a fork."""
     requests: dict[tuple[str, str, str], dict[str, Event]] = {}
     for event in events:
+        if event.type == "progressed":  # an agent's words, and no step of the path
+            continue
         requests.setdefault((event.tenant, event.request_id, event.trace_id), {}).setdefault(
             event.id, event
         )

@@ -298,3 +298,40 @@ async def test_only_an_answer_that_ends_by_asking_is_an_offer(rig, said, paid):
     await desk.say("O1001", intent="returns")
     await desk.say("ok")
     assert desk.paid == paid
+
+
+async def test_a_once_per_payment_in_doubt_is_taken_over_with_the_question(rig):
+    app, calls = quick_app(), []
+    app.field("order_id", pattern=r"O\d{4}")
+
+    @app.tool(side_effect=True, once_per=["order_id"], deduplicates=True, reconcile=lambda _: None)
+    def pay(order_id, idempotency_key):
+        calls.append(idempotency_key)
+        if len(calls) == 1:
+            raise TimeoutError
+
+    @app.agent(inputs=["order_id"], tools=["pay"])
+    async def refunds(task):
+        if task.attempt == 2 and not task.replies:
+            return task.ask("Which card?")
+        await task.call("pay", order_id=task.inputs["order_id"])
+        return "Refunded."
+
+    await rig.serve(app)
+    await rig.client.run("O1001", intent="refunds", session_id="s")
+    assert (await rig.client.run("the blue one", intent="refunds", session_id="s")).continues
+    again = await rig.client.run("O1001", intent="refunds")
+    assert (again.answer, len(calls), len(set(calls))) == ("Refunded.", 2, 1)
+
+
+@embedded_only
+async def test_a_question_cannot_pay_by_way_of_a_child_request(rig):
+    desk = Desk(rig)
+
+    @desk.app.agent()
+    async def advice(task):
+        return await task.submit("refund it O1001")
+
+    await rig.serve(desk.app)
+    child = (await desk.say("Is it possible?", intent="advice")).answer
+    assert ((await rig.client.wait(child)).reason, desk.paid) == ("confirmation_required", [])

@@ -44,6 +44,8 @@ class Command(Record, Written):
     """For `resolve` and `reassign`: whether the effect of unknown outcome took place."""
     effect: Id | None = None
     """The key of that effect, where there are several."""
+    correlation_id: Id | None = None
+    """The sender's own id for it, kept with the ruling so that a retry can be told."""
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:

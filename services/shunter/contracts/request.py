@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import Annotated
 
 from pydantic import AwareDatetime, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from shunter.contracts import limits
 from shunter.contracts.base import Duration, Id, Record, Text, Values, Written, tag
@@ -51,10 +52,14 @@ class Request(Record, Written):
 
     correlation_id: Id | None = None
     """Comes back on every result."""
+    source: SkipJsonSchema[Id | None] = None
+    """The catalog's source that it came from. The router sets it, whatever the record says."""
 
     def fingerprint(self) -> str:
         """The same for two sendings of one request, however their JSON was laid out."""
-        content = self.model_dump(exclude_defaults=True, exclude={"schema_", "request_id"})
+        # Some clients make up a correlation id for each sending.
+        incidental = {"schema_", "request_id", "correlation_id"}
+        content = self.model_dump(exclude_defaults=True, exclude=incidental)
         return digest(content | {"permissions": sorted(set(self.permissions))})
 
 

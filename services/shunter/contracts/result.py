@@ -63,6 +63,8 @@ class Result(Record):
     trace_id: str
     correlation_id: str | None = None
     """The request's own."""
+    source: str | None = None
+    """The catalog's source that the request came from."""
     sequence: int
     """Readers keep the highest."""
     final: bool

@@ -64,6 +64,7 @@ def _result(packet: Packet, sequence: int, mask: Mask, **content: Any) -> Result
         tenant=packet.request.tenant,
         trace_id=packet.trace.trace_id,
         correlation_id=packet.request.correlation_id,
+        source=packet.request.source,
         sequence=sequence,
         final="waits" not in content,
         continues=packet.continues.request_id if packet.continues else None,

@@ -98,6 +98,7 @@ class Rows:
                 for position, claim in enumerate(entry.claims)
                 if old is None or not any(claim is known for known in old.claims)
             ]
+        claimed.sort(key=lambda row: row["once"] is not None)  # let go, before another takes it
         for statement, rows in (
             (requests.insert(), new),
             (self._put_request, changed),

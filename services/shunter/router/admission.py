@@ -1,7 +1,6 @@
 """The router's advances: admitting a request once, and dispatching a packet."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
@@ -9,13 +8,13 @@ from shunter.bus.letters import dead_letter
 from shunter.bus.message import Delivery
 from shunter.contracts.base import Record
 from shunter.contracts.event import Event
-from shunter.contracts.packet import Budget, Goal, Packet, Step, Trace
+from shunter.contracts.packet import Goal, Packet, Step, Trace
 from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Hold, Route, Verdict
 from shunter.decision import NOTHING, Decision, World
 from shunter.ledger import fence
 from shunter.ledger.entry import Branch, Claim, Entry, Key
-from shunter.policy import access, replies, wording
+from shunter.policy import inheriting, replies, wording
 from shunter.router import sessions
 from shunter.router.explaining import explain
 from shunter.router.opinions import wants_judge, with_opinion
@@ -152,21 +151,17 @@ def first_packet(
 
 def _inherit(packet: Packet, parent: Packet, world: World) -> Packet:
     """Coming in by the front door counts as a handoff, and gains nothing that the parent lacked."""
-    own, left = packet.budget, parent.budget.but(handoffs=parent.budget.handoffs - 1)
-    least = {name: min(getattr(own, name), getattr(left, name)) for name in Budget.model_fields}
-    constraints = parent.constraints
-    for name, value in packet.constraints.items():
-        with suppress(access.NotAllowed):
-            constraints = access.tighten(constraints, {name: value})
+    left = parent.budget.but(handoffs=parent.budget.handoffs - 1)
     # An agent is no caller, and cannot vouch for a field that only the context may give.
     vouched = [name for name, field in world.catalog.fields.items() if field.source == "context"]
     context = packet.request.context | {name: parent.request.context.get(name) for name in vouched}
     return packet.but(
         request=packet.request.but(context=context),
-        budget=Budget(**least),
+        budget=inheriting.budget(left, packet.budget),
         ancestors=parent.ancestors + parent.path,
         permissions=[p for p in packet.permissions if p in parent.permissions],
-        constraints=constraints,
+        constraints=inheriting.constraints(parent.constraints, packet.constraints),
+        tentative=parent.tentative,
     )
 
 

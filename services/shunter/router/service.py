@@ -13,7 +13,7 @@ from shunter.bus.message import Delivery
 from shunter.contracts import limits, topics
 from shunter.contracts.codec import Unreadable, decode, digest
 from shunter.contracts.packet import Packet
-from shunter.contracts.request import Request, identify, read_request
+from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Verdict, review
 from shunter.decision import World
 from shunter.errors import ShunterError
@@ -25,6 +25,7 @@ from shunter.router import admission, sessions
 from shunter.router.admission import Admission, Arrival
 from shunter.router.judge import second_opinion
 from shunter.router.reading import Reader
+from shunter.router.upstream import Upstream, trace_of
 
 T = TypeVar("T")
 
@@ -32,6 +33,7 @@ T = TypeVar("T")
 class Intake(Service[Request]):
     role = "router"
     topic = topics.REQUESTS.name
+    upstream = Upstream()
 
     def __init__(self, host: Host, reader: Callable[[], Reader]) -> None:
         super().__init__(host)
@@ -39,7 +41,7 @@ class Intake(Service[Request]):
         self._judging: set[asyncio.Task[None]] = set()
 
     def parse(self, delivery: Delivery) -> Request:
-        return read_request(delivery.value)
+        return self.upstream.read(delivery)
 
     def rounds(
         self, batch: Sequence[tuple[Delivery, Request]]
@@ -105,7 +107,7 @@ class Intake(Service[Request]):
         edits: list[Edit] = []
         nameless = []
         for delivery, error in batch:
-            if (named := identify(delivery.value)) is None:
+            if (named := self.upstream.identify(delivery)) is None:
                 nameless.append((delivery, error))
                 continue
             arrival = self._arrival(delivery, named, digest((delivery.value or b"").hex()))
@@ -123,10 +125,10 @@ class Intake(Service[Request]):
         return await self.host.ledger.change([(arrival.key, hold)], self.world)
 
     def _arrival(self, delivery: Delivery, request: Request, fingerprint: str) -> Arrival:
-        place = digest(delivery.topic, delivery.partition, delivery.offset, delivery.timestamp)
+        place = delivery.place
         request_id = request.request_id or f"r-{place[:20]}"
         trace, upstream = self.host.telemetry.begin(
-            delivery.traceparent, delivery.tracestate, place, request.tenant, request_id
+            *trace_of(delivery), place, request.tenant, request_id
         )
         return Arrival(delivery, request, request_id, fingerprint, trace, upstream)
 

@@ -1,6 +1,7 @@
 """Conversations. A session is nothing but its latest requests, as the ledger holds them."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from shunter.classifier.phrases import asks_whether, assent
 from shunter.contracts import limits
@@ -107,7 +108,8 @@ def supersede(waiting: Entry, successor: str, text: str, world: World) -> Decisi
         packet, "commanded", summary, command="answer", wait_id=wait_id, successor=successor
     )
     end = End(status="cancelled", reason="superseded", detail=f"continued as {successor}")
-    entry, verdict = fence.pass_on(waiting, packet, end, event.id, world)
+    claims = tuple(c if c.state == "done" else c.but(once=None) for c in waiting.claims)
+    entry, verdict = fence.pass_on(replace(waiting, claims=claims), packet, end, event.id, world)
     return Decision([event, verdict], entry)
 
 
@@ -139,9 +141,9 @@ def take_over(packet: Packet, waiting: Entry, world: World) -> tuple[Packet, lis
         trail=[step.but(ran=False) for step in old.trail],
         rulings=old.rulings,
     )
-    # The old claim goes on holding `once_per`.
+    # One claim holds `once_per`: the old one if it is done, else this, which may yet settle it.
     claims = [
-        c.but(once=None, made_by=c.made_by or old.request_id)
+        c.but(once=None if c.state == "done" else c.once, made_by=c.made_by or old.request_id)
         for c in waiting.claims
         if c.state != "void" or c.followed
     ]

@@ -15,10 +15,12 @@ from shunter.contracts.request import Request
 from shunter.host import Host
 from shunter.jobs import Ending, Job
 from shunter.ledger.entry import Entry
+from shunter.policy.masking import Mask
 from shunter.worker import reconciling
 from shunter.worker.delegating import Delegation
 from shunter.worker.making import LEASE_LOST, Spawn
 from shunter.worker.outcomes import action_for, failure_for
+from shunter.worker.progress import Progress
 from shunter.worker.scope import task_for
 from shunter.worker.steps import span_of
 from shunter.worker.task import Task
@@ -44,6 +46,7 @@ class Run:
         self.job: Job | None = None
         """The agent's own function, which may outlive the run."""
         self._facts: dict[str, Any] = {}
+        self._progress = Progress(self._mask, self._show, spawn)
         self._tokens, self._cost, self._children = 0, 0.0, 0
 
     async def report(self) -> Report:
@@ -74,6 +77,7 @@ class Run:
                 work.stop()
         action = self.gate.held.result()
         await asyncio.wait([work.task])
+        await self._progress.close(whole=not isinstance(action, Failure))
         await self.gate.maker.finish(
             hurry=isinstance(action, Failure) and action.reason == "timeout"
         )
@@ -166,6 +170,22 @@ class Run:
 
     def note(self, facts: dict[str, Any]) -> None:
         self._facts |= plain(facts)
+
+    def progress(self, text: str) -> None:
+        if not self.gate.held.done():
+            self._progress.add(text)
+
+    def _mask(self) -> Mask:
+        """Of the packet as it would be if the run ended now."""
+        calls = [timed.call for timed in self.gate.calls]
+        so_far = Report(action=LEASE_LOST, calls=calls, facts=dict(self._facts))
+        return Mask(self.packet.with_step(report=so_far), self._catalog)
+
+    async def _show(self, piece: int, text: str) -> None:
+        agent, world = self.packet.step.agent, self._host.world("worker")
+        said = f"{agent} wrote {len(text):,} characters"
+        event = world.event(self.packet, "progressed", said, agent=agent, piece=piece, text=text)
+        await self._host.bus.publish([Message.of(event)])
 
     def spend(self, tokens: int, cost: float) -> None:
         if not (0 <= tokens < 2**53 and cost >= 0 and math.isfinite(self._cost + cost)):

@@ -48,6 +48,7 @@ class Runtime(Protocol):
     async def delegate(self, task: "Task", peer: Any) -> Any: ...
     def note(self, facts: dict[str, Any]) -> None: ...
     def spend(self, tokens: int, cost: float) -> None: ...
+    def progress(self, text: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -106,6 +107,10 @@ class Task:
     def spend(self, *, tokens: int = 0, cost: float = 0) -> None:
         """Count a model's use against the request's budget."""
         self._runtime.spend(tokens, cost)
+
+    def progress(self, text: str) -> None:
+        """Show a caller who follows the request the next piece of what you are writing."""
+        self._runtime.progress(text)
 
     async def submit(self, text: str, **fields: Any) -> str:
         """Start another request, under this one's trail and budget, and return its id."""
