@@ -15,6 +15,7 @@ from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import encode
 from shunter.contracts.policy import Policy
 from shunter.contracts.section import Section
+from shunter.contracts.source import Source
 from shunter.policy import access, patterns
 
 _SECTIONS: dict[tuple[str, int], type[Section]] = {
@@ -23,6 +24,7 @@ _SECTIONS: dict[tuple[str, int], type[Section]] = {
     ("agents", 2): models.Agent,
     ("agents", 4): models.Capability,
     ("tools", 2): models.Tool,
+    ("sources", 2): Source,
     ("policy", 1): Policy,
 }
 _EMPTY_WORDS = re.compile(
@@ -70,6 +72,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def problems(catalog: Catalog) -> list[Problem]:
     found = [*_intents(catalog), *_fields(catalog), *_agents(catalog), *_ladder(catalog)]
+    found += _sources(catalog)
     if (size := len(encode(catalog))) > limits.RECORD_BYTES:
         found.append(
             Problem([], f"it takes {size:,} bytes, and a record holds {limits.RECORD_BYTES:,}")
@@ -118,6 +121,23 @@ def _intents(catalog: Catalog) -> Iterator[Problem]:
         elif not any(access.cleared(catalog, agent, name) for agent in servers):
             message = f"its risk is {intent.risk}; set max_risk: {intent.risk} on {servers[0]}"
             yield Problem(here, message, error=False)
+
+
+def _sources(catalog: Catalog) -> Iterator[Problem]:
+    readers = {source.topic: name for name, source in catalog.sources.items()}
+    for name, source in catalog.sources.items():
+        here = ["sources", name]
+        if source.reply_to in readers:
+            message = f"the source {readers[source.reply_to]} would read each reply as a request"
+            yield Problem([*here, "reply_to"], message)
+        if source.intent is None:
+            continue
+        if source.intent not in catalog.intents:
+            hint = did_you_mean(source.intent, catalog.intents)
+            yield Problem([*here, "intent"], f"there is no intent {source.intent}{hint}")
+        elif lacking := set(catalog.intents[source.intent].permissions) - set(source.permissions):
+            message = f"{source.intent} needs {min(lacking)}, so every request would be refused"
+            yield Problem([*here, "permissions"], message, error=False)
 
 
 def _is_vague(description: str) -> bool:

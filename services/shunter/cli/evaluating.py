@@ -146,14 +146,14 @@ def learn(
     prefix: options.Prefix = None,
     json: options.Json = False,
 ) -> None:
-    """Propose new examples, from requests that were clarified, rerouted or corrected."""
+    """Propose new examples, from requests that were clarified, rerouted, corrected or marked."""
     from shunter.catalog.project import Project
     from shunter.cli.session import with_client
     from shunter.cli.views import Screen
     from shunter.evaluation import learning, printing
     from shunter.evaluation.costs import read_costs
     from shunter.evaluation.files import read_cases
-    from shunter.evaluation.lessons import fetch_events, lessons, read_events
+    from shunter.evaluation.lessons import complaints, fetch_events, lessons, read_events
 
     screen = Screen(json=json)
     _check_outputs([out], [catalog, cases, costs, events])
@@ -162,7 +162,8 @@ def learn(
         matrix = read_costs(costs, project.catalog) if costs else None
         file = read_cases(cases, project.catalog) if cases else None
         past = read_events(events) if events else with_client(kafka, ledger, prefix, fetch_events)
-        found = lessons(event for event in past if tenant in (None, event.tenant))
+        past = [event for event in past if tenant in (None, event.tenant)]
+        found, marked = lessons(past), complaints(past)
         groups, left_out = learning.propose(found, project.catalog, least=least, most=most)
         effect = learning.effect(groups, project, file, matrix) if file and groups else None
 
@@ -171,12 +172,13 @@ def learn(
         intents.setdefault(group.intent, {"examples": []})["examples"].append(group.example)
     change = {"intents": intents} if intents else {}
     remarks = printing.lesson_lines(len(found), groups, left_out, effect)
+    remarks += [f"Requests marked for {about}: {count}" for about, count in marked.most_common()]
     if groups and project.catalog.policy.calibration:
         remarks.append("The calibration will no longer apply. Afterwards, run: shunter tune")
     if out:
         _write(out, printing.proposal(change, remarks))
     data = {"change": change, "requests": len(found), "left_out": left_out, "effect": effect}
-    data["groups"] = [vars(group) for group in groups]
+    data |= {"groups": [vars(group) for group in groups], "marked": marked}
     _show(screen, data if json else printing.proposal(change, remarks))
 
 

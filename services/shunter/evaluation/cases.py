@@ -165,7 +165,7 @@ def _check_names(case: Case, catalog: Catalog) -> None:
         if fault.agent and catalog.agents[fault.agent].review:
             raise ValueError(f"{fault.agent} stands for people, so no fault can strike it")
         if fault.tool and fault.tool not in case.returns:
-            if not (catalog.tools[fault.tool].run or catalog.tools[fault.tool].side_effect):
+            if not (catalog.tools[fault.tool].runnable or catalog.tools[fault.tool].side_effect):
                 raise ValueError(f"{fault.tool} has no code; give its result under returns")
         if fault.fault == "partial_success" and not fault.agent:
             raise ValueError("partial_success is a fault of an agent")

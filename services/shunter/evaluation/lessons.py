@@ -1,6 +1,7 @@
 """Finding, in past events, the requests that turned out to be something else than was thought."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from shunter.history import path_of
 
 log = logging.getLogger(__name__)
 
-How = Literal["clarified", "rerouted", "corrected"]
+How = Literal["clarified", "rerouted", "corrected", "marked"]
 
 
 @dataclass(frozen=True)
@@ -53,15 +54,30 @@ def lessons(events: Iterable[Event]) -> list[Lesson]:
     return [lesson for path in paths.values() if (lesson := _lesson(path))]
 
 
+def complaints(events: Iterable[Event]) -> Counter[str]:
+    """The marks that no example can mend, such as "the tools of refunds", with their requests."""
+    marked = {
+        (f"the {fault} of {event.data.get('agent') or 'an agent'}", event.tenant, event.request_id)
+        for event in events
+        if event.type == "marked" and (fault := event.data.get("fault")) != "intent"
+    }
+    return Counter(about for about, *_ in sorted(marked))
+
+
 def _lesson(path: list[Event]) -> Lesson | None:
     opening = path[0].data
     # An agent's own requests are not how callers speak, and a reply means nothing by itself.
     if path[0].type != "received" or opening.get("parent") or opening.get("continues"):
         return None
     routes = [event.data for event in path if event.type == "routed"]
-    if not routes or routes[0].get("layer") in ("caller", "session"):
+    if not routes:
         return None
     first = intent = routes[0].get("intent")
+    marks = [event.data for event in sorted(path, key=lambda e: e.at) if event.type == "marked"]
+    if right := [m["intent"] for m in marks if m.get("fault") == "intent" and m.get("intent")]:
+        return Lesson(opening.get("text", ""), right[-1], "marked") if right[-1] != first else None
+    if routes[0].get("layer") in ("caller", "session"):
+        return None
     how: How | None = None
     worked = asked = False
     for event in path:

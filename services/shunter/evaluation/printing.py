@@ -35,7 +35,7 @@ def report_lines(report: Report) -> list[str]:
 def lesson_lines(
     lessons: int, groups: Sequence[Group], left_out: Mapping[str, int], effect: Report | None
 ) -> list[str]:
-    lines = [f"Requests that were clarified, rerouted or corrected: {lessons}"]
+    lines = [f"Requests that were clarified, rerouted, corrected or marked: {lessons}"]
     lines += [f"  left out, {cause}: {count}" for cause, count in left_out.items()]
     for group in groups:
         how = ", ".join(f"{count} {how}" for how, count in group.how.most_common())

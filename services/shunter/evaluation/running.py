@@ -11,11 +11,11 @@ from shunter.contracts.packet import Goal
 from shunter.contracts.result import Result
 from shunter.errors import ShunterError
 from shunter.evaluation.cases import Case
-from shunter.evaluation.staging import script, stage
+from shunter.evaluation.staging import script, staged
 from shunter.evaluation.trial import Run, Trial
 from shunter.testing import Harness
 
-# Starting a harness fits the classifier, and each trace reads all of its events so far.
+# Each trace reads all of its harness's events so far.
 _CASES_A_HARNESS = 100
 _APPROVALS = 20
 
@@ -23,14 +23,14 @@ _APPROVALS = 20
 def run_all(cases: Iterable[Case], project: Project) -> list[Trial]:
     """No case leaves anything behind for the next, so their order does not matter."""
     catalog, trials = project.catalog, list[Trial]()
-    policy = catalog.policy
+    app, policy = staged(project), catalog.policy
     with ExitStack() as stack:
         desk = None
         for number, case in enumerate(cases, 1):
             if any(catalog.tools[name].run is None for name in case.returns):
                 stack.close()  # a tool with no code can be given some only before the first run
                 desk = None
-            desk = desk or stack.enter_context(stage(project))
+            desk = desk or stack.enter_context(Harness(app))
             try:
                 with _quiet() if case.faults else nullcontext():
                     results = _play(desk, case, f"case-{number}", catalog)

@@ -1,4 +1,4 @@
-"""A harness in which no side effect, reconciler or review hook is real."""
+"""An app in which no side effect, reconciler, review hook or agent on another host is real."""
 
 from typing import Any
 
@@ -6,12 +6,12 @@ from shunter.app import Shunter
 from shunter.catalog.project import Project
 from shunter.contracts.catalog import Catalog
 from shunter.evaluation.cases import Case
-from shunter.roles import Roles
 from shunter.testing import Fault, Harness
 
 # What is kept of a side effect is listed, so that no way of naming its code can slip through.
 _RULES_OF_AN_EFFECT = {
     "description",
+    "input_schema",
     "timeout",
     "permissions",
     "approval",
@@ -20,12 +20,28 @@ _RULES_OF_AN_EFFECT = {
     "distinct_by",
     "once_per",
 }
+# The same for an agent that runs elsewhere, where it may pay by itself.
+_RULES_OF_AN_AGENT = {
+    "description",
+    "inputs",
+    "permissions",
+    "max_risk",
+    "languages",
+    "hands_off_to",
+    "timeout",
+    "concurrency",
+    "accepts",
+    "quality",
+    "cost",
+    "share",
+}
 _ANSWER, _ECHO, _NOT_FOUND = "@eval.answer", "@eval.echo", "@eval.not_found"
 
 
-def stage(project: Project) -> Harness:
+def staged(project: Project) -> Shunter:
     catalog = project.catalog
     data = catalog.model_dump(exclude_unset=True)
+    data.pop("sources", None)
     data.get("policy", {}).pop("on_review", None)
     for name, tool in catalog.tools.items():
         if tool.side_effect:
@@ -40,7 +56,7 @@ def stage(project: Project) -> Harness:
         _ECHO: _echo,
         _NOT_FOUND: lambda key: None,
     }
-    return Harness(app)
+    return app
 
 
 def script(desk: Harness, case: Case, catalog: Catalog, *, faults: bool) -> None:
@@ -65,15 +81,14 @@ def _agents(catalog: Catalog, agents: dict[str, Any]) -> dict[str, Any]:
     if not agents:
         everything = sorted({c for intent in catalog.intents for c in catalog.requires(intent)})
         return {"anyone": {"run": _ANSWER, "capabilities": everything, "max_risk": "high"}}
-    runnable = Roles().agents(catalog)
     for name, agent in catalog.agents.items():
-        if name not in runnable and not agent.review:
+        if not (agent.run or agent.llm or agent.review):
             capabilities = {
                 title: capability.model_dump(include={"inputs", "input_schema"})
                 for title, capability in agent.capabilities.items()
             }
-            agents[name] |= {"run": _ANSWER, "capabilities": capabilities}
-            agents[name] |= {"tools": [], "validators": []}
+            rules = agent.model_dump(include=_RULES_OF_AN_AGENT, exclude_defaults=True)
+            agents[name] = rules | {"run": _ANSWER, "capabilities": capabilities}
     return agents
 
 

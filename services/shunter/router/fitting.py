@@ -1,6 +1,7 @@
 """Loading the encoder and fitting the classifier. It blocks, and may download."""
 
 import logging
+from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -50,34 +51,43 @@ def fit(catalog: Catalog, *, or_ngrams: bool) -> tuple[Reader, str]:
 
 def classifier_for(catalog: Catalog, *, or_ngrams: bool) -> tuple["Classifier", str]:
     from shunter.classifier.encoder import EncoderUnavailable
-    from shunter.classifier.model import Classifier
 
-    def fitted(encoder: Any) -> tuple[Classifier, str]:
-        intents, signals = catalog.intents.items(), catalog.policy.signals
-        classifier = Classifier(
-            {name: intent.examples for name, intent in intents},
-            encoder,
-            descriptions={
-                name: intent.description for name, intent in intents if intent.description
-            },
-            keywords={name: intent.keywords for name, intent in intents if intent.keywords},
-            counter_examples={
-                n: intent.counter_examples for n, intent in intents if intent.counter_examples
-            },
-            similarity=signals.similarity,
-            keyword_weight=signals.keywords,
-        )
-        return classifier, encoder.fingerprint if encoder else "none"
-
+    taught = _Taught(catalog.intents_version, catalog)
     try:
-        return fitted(_load(catalog.policy.encoder))
+        return _fitted(taught, _load(catalog.policy.encoder))
     except EncoderUnavailable as error:
         if not or_ngrams:
             raise ShunterError(
                 f"{error} Replicas must agree, so this router will not start without it."
             ) from error
         log.warning("%s Going on with n-grams alone, which route less well.", error)
-        return fitted(None)
+        return _fitted(taught, None)
+
+
+@dataclass(frozen=True)
+class _Taught:
+    """A catalog, equal to any other from which the classifier would learn the same."""
+
+    version: str
+    catalog: Catalog = field(compare=False)
+
+
+@lru_cache(maxsize=1)
+def _fitted(taught: _Taught, encoder: Any) -> tuple["Classifier", str]:
+    """The last is kept, since most new catalogs change no intent, and a large fit takes seconds."""
+    from shunter.classifier.model import Classifier
+
+    intents, signals = taught.catalog.intents.items(), taught.catalog.policy.signals
+    classifier = Classifier(
+        {name: intent.examples for name, intent in intents},
+        encoder,
+        descriptions={name: intent.description for name, intent in intents if intent.description},
+        keywords={name: intent.keywords for name, intent in intents if intent.keywords},
+        counter_examples={n: i.counter_examples for n, i in intents if i.counter_examples},
+        similarity=signals.similarity,
+        keyword_weight=signals.keywords,
+    )
+    return classifier, encoder.fingerprint if encoder else "none"
 
 
 @lru_cache(maxsize=1)

@@ -6,15 +6,22 @@ from collections.abc import Sequence
 from typing import Any
 
 from shunter.contracts.catalog import Catalog
-from shunter.contracts.packet import Goal, Turn
+from shunter.contracts.packet import Goal, Packet, Turn
 from shunter.contracts.policy import Judge
 from shunter.errors import ShunterError
+from shunter.policy.masking import Mask
 from shunter.router import endpoints
 from shunter.router.shortlist import Opinion, Shortlist
 
-__all__ = ["Opinion", "second_opinion"]
+__all__ = ["Opinion", "consult", "second_opinion"]
 
 _MAX_TOKENS = 400
+
+
+async def consult(packet: Packet, catalog: Catalog) -> Opinion:
+    """What the judge makes of a request, shown without its sensitive fields."""
+    text = Mask(packet, catalog).text(packet.text)
+    return await second_opinion(catalog, text, packet.goal, packet.history)
 
 
 async def second_opinion(
