@@ -14,12 +14,12 @@ from collections import Counter, defaultdict
 from itertools import islice
 from pathlib import Path
 
+from shunter.adapters.model_client import check_endpoint
 from shunter.classifier.encoder import load_encoder
 from shunter.classifier.model import Classifier
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Goal
 from shunter.contracts.policy import DEFAULT_ENCODER, Judge, Policy
-from shunter.router.endpoints import check_endpoint
 from shunter.router.judge import second_opinion
 from shunter.router.shortlist import Shortlist
 from tests.servers.llama import LocalLlama

@@ -8,11 +8,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from shunter.adapters import model_client
+from shunter.adapters.model_client import check_endpoint
 from shunter.classifier.encoder import EncoderUnavailable
 from shunter.contracts.policy import Endpoint
 from shunter.errors import ShunterError
-from shunter.router import endpoints
-from shunter.router.endpoints import RemoteEncoder, check_endpoint
+from shunter.router.endpoints import RemoteEncoder
 from tests.judge.desk import ask
 from tests.judge.scripted import Raw, scripted_model
 from tests.servers.process import wait_until
@@ -57,7 +58,7 @@ async def test_a_missing_or_broken_key_is_named_and_nothing_is_sent(monkeypatch,
 
 def test_a_missing_extra_gives_the_command_that_installs_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "openai", None)
-    endpoints._load.cache_clear()
+    model_client._load.cache_clear()
     with pytest.raises(ShunterError, match=r'pip install "\.\[models\]"'):
         check_endpoint(UNCALLED)
 

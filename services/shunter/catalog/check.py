@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, get_args
+from typing import Any, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -13,20 +13,9 @@ from shunter.contracts import catalog as models
 from shunter.contracts import limits
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import encode
-from shunter.contracts.policy import Policy
 from shunter.contracts.section import Section
-from shunter.contracts.source import Source
 from shunter.policy import access, patterns
 
-_SECTIONS: dict[tuple[str, int], type[Section]] = {
-    ("intents", 2): models.Intent,
-    ("fields", 2): models.FieldSpec,
-    ("agents", 2): models.Agent,
-    ("agents", 4): models.Capability,
-    ("tools", 2): models.Tool,
-    ("sources", 2): Source,
-    ("policy", 1): Policy,
-}
 _EMPTY_WORDS = re.compile(
     "an?|about|all|and|any(thing)?|else|everything|for|general|handles?|helps?|issues?|misc|of|or"
     "|others?|problems?|questions?|requests?|stuff|tasks?|the|things?|to|users?|various|with"
@@ -58,10 +47,15 @@ def shape_problems(error: ValidationError) -> list[Problem]:
 
 
 def _keys_at(location: Location) -> list[str]:
-    section: Any = _SECTIONS.get((str(location[0]), len(location))) if location else Catalog
-    if section is None:
-        kind = Policy.model_fields[str(location[1])].annotation
-        section = next(k for k in (kind, *get_args(kind)) if hasattr(k, "model_fields"))
+    """Those of the section there. A part that is no key is the name of an entry in a table."""
+    section: type[Section] = Catalog
+    in_table = False
+    for part in location:
+        field = None if in_table else section.model_fields.get(str(part))
+        in_table = field is not None and get_origin(field.annotation) in (dict, list)
+        if field is not None:
+            kinds = (field.annotation, *get_args(field.annotation))
+            section = next((k for k in kinds if k and hasattr(k, "model_fields")), section)
     return [field.alias or name for name, field in section.model_fields.items()]
 
 

@@ -58,9 +58,9 @@ def check(
 
     project = Project.load(catalog)
     found = project.catalog
-    if code:
-        project.import_code(ROLES, found.agents)
     warnings = list(project.warnings)
+    if code:
+        warnings += project.check_code(ROLES, found.agents)
     for intent, other, share in (
         classifier_for(found, or_ngrams=True)[0].confusions() if classifier else ()
     ):

@@ -1,16 +1,11 @@
-"""Models behind an OpenAI-compatible API: the clients, and an encoder that uses one.
+"""An encoder behind an OpenAI-compatible API."""
 
-The `openai` package is an extra and slow to import, so nothing here imports it until it is needed.
-"""
-
-import os
-import ssl
 import weakref
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from tenacity import Retrying, retry_if_exception, stop_before_delay, wait_random_exponential
 
+from shunter.adapters.model_client import check_endpoint, sync_client
 from shunter.contracts.codec import digest
 from shunter.contracts.policy import Endpoint
 from shunter.errors import ShunterError
@@ -18,81 +13,10 @@ from shunter.errors import ShunterError
 if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
-    from openai import AsyncOpenAI
 
-_HEADERS = {"accept", "accept-encoding", "content-length", "content-type", "host", "user-agent"}
 _MAX_CHARACTERS = 2048  # as much as the local encoder reads
 _ALWAYS_FITS = 32  # characters: a text this short is not refused for its length
 _CALL_SECONDS = 10.0
-
-
-def check_endpoint(endpoint: Endpoint) -> None:
-    """Raise ShunterError if the extra or the key is missing. Blocks, but calls nobody."""
-    _key(endpoint)
-    try:
-        _load()
-    except ImportError:
-        raise ShunterError(
-            "A judge or an encoder at an endpoint needs the models extra. In Shunter's source "
-            'folder, run: pip install ".[models]"'
-        ) from None
-
-
-@cache
-def _load() -> ssl.SSLContext:
-    """All that is slow about a first client. Reading the certificates is slow for every one."""
-    import httpx2
-    import openai  # noqa: F401
-
-    context = httpx2.create_ssl_context()
-    # What lies under a transport is imported only when the first one is made.
-    httpx2.AsyncHTTPTransport(verify=context)
-    return context
-
-
-def _key(endpoint: Endpoint) -> str | None:
-    if endpoint.api_key_env is None:
-        return None
-    key = os.environ.get(endpoint.api_key_env, "").strip()
-    if not (key and key.isascii() and key.isprintable()):
-        raise ShunterError(
-            f"The model {endpoint.model!r} takes its key from {endpoint.api_key_env}, which "
-            f"{'holds characters that no key has' if key else 'is not set'}. Set that variable to "
-            "the key, or remove api_key_env if the endpoint needs none."
-        )
-    return key
-
-
-def _sign(request: Any, key: str | None) -> None:
-    """Leave on a request no credential but the one that its endpoint names.
-
-    The client adds keys, an organisation and free-form headers from OPENAI_* variables, whatever
-    the host. Keeping known headers also covers the variables that a later version will read.
-    """
-    for name in set(request.headers) - _HEADERS:
-        del request.headers[name]
-    if key:
-        request.headers["Authorization"] = f"Bearer {key}"
-
-
-def _options(endpoint: Endpoint, timeout: float) -> dict[str, Any]:
-    # The client will not start without a key. `_sign` takes this one off again.
-    return {"base_url": endpoint.url, "api_key": "unused", "max_retries": 0, "timeout": timeout}
-
-
-def async_client(endpoint: Endpoint, timeout: float) -> "AsyncOpenAI":
-    """A client that neither retries nor follows redirects. Close it on the loop that used it."""
-    import openai
-
-    key = _key(endpoint)
-
-    async def sign(request: Any) -> None:
-        _sign(request, key)
-
-    http = openai.DefaultAsyncHttpxClient(
-        verify=_load(), follow_redirects=False, event_hooks={"request": [sign]}
-    )
-    return openai.AsyncOpenAI(http_client=http, **_options(endpoint, timeout))
 
 
 def cause(error: BaseException) -> str:
@@ -120,19 +44,11 @@ class RemoteEncoder:
             check_endpoint(endpoint)
         except ShunterError as error:
             raise _unavailable(str(error)) from None
-        import openai
-
         self._model, self._patience, self._width = endpoint.model, patience, 0
-        key = _key(endpoint)
         try:
-            http = openai.DefaultHttpxClient(
-                verify=_load(),
-                follow_redirects=False,
-                event_hooks={"request": [lambda request: _sign(request, key)]},
-            )
+            self._client = sync_client(endpoint, _CALL_SECONDS)
             # An encoder is dropped, not closed, when a new catalog names another.
-            weakref.finalize(self, http.close)
-            self._client = openai.OpenAI(http_client=http, **_options(endpoint, _CALL_SECONDS))
+            weakref.finalize(self, self._client.close)
             self._width = self._embed("hello").shape[1]
         except Exception as error:  # a malformed URL fails below the client, with another base
             raise self._failure(error) from None

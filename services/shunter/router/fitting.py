@@ -25,7 +25,7 @@ def fit(catalog: Catalog, *, or_ngrams: bool) -> tuple[Reader, str]:
     from shunter.classifier.encoder import EncoderUnavailable
 
     if catalog.policy.judge:
-        from shunter.router.endpoints import check_endpoint
+        from shunter.adapters.model_client import check_endpoint
 
         check_endpoint(catalog.policy.judge)
     classifier, weights = classifier_for(catalog, or_ngrams=or_ngrams)

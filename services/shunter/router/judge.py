@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from shunter.adapters.model_client import async_client
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Goal, Packet, Turn
 from shunter.contracts.policy import Judge
@@ -64,7 +65,7 @@ async def _ask(judge: Judge, shortlist: Shortlist) -> Any:
     }
     # A client for each call costs a handshake. A kept one would belong to one event loop, with
     # nobody to close it when that ends. Its own limit is longer, so that ours always comes first.
-    async with endpoints.async_client(judge, judge.timeout + 1) as client:
+    async with async_client(judge, judge.timeout + 1) as client:
         return await client.post("/chat/completions", body=body, cast_to=object)
 
 
