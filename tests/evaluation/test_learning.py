@@ -1,10 +1,12 @@
+from datetime import timedelta
+
 from shunter import Shunter
 from shunter.evaluation import learning
 from shunter.evaluation.cases import Case
 from shunter.evaluation.files import CaseFile
-from shunter.evaluation.lessons import Lesson, lessons
+from shunter.evaluation.lessons import Lesson, complaints, lessons
 from shunter.testing import Harness
-from tests.evaluation.desk import CATALOG, project
+from tests.evaluation.desk import CATALOG, DESK, project
 
 
 def test_lessons_come_from_replies_reroutes_and_people_but_not_from_ordinary_handoffs():
@@ -83,3 +85,23 @@ def test_the_effect_is_measured_without_the_cases_that_became_examples():
     assert (effect["cases"], effect["cases_left_out"]) == (1, 1)
     assert (effect["before"]["coverage"], effect["after"]["coverage"]) == (0, 1)
     assert effect["no_longer_missed"] == ["my bulb flickers"]
+
+
+def test_the_last_mark_of_an_intent_is_a_lesson_and_other_marks_are_counted():
+    app = Shunter(DESK | {"agents": {}})
+    app.agent(name="anyone", capabilities=list(DESK["intents"]), max_risk="high")(lambda _: "ok")
+    marks = {
+        "where is my parcel, it is smoking": [{"intent": "refund"}, {"intent": "repair"}],
+        "has my order shipped": [{"intent": "repair"}, {"intent": "track"}],
+        "my lamp is broken": [{"fault": "tools", "agent": "anyone"}] * 2,
+    }
+    with Harness(app) as desk:
+        events = []
+        for text, given in marks.items():
+            path = desk.trace(desk.run(text, intent="track" if "lamp" not in text else None))
+            for number, data in enumerate(given, 1):
+                at, data = path[-1].at + timedelta(seconds=number), {"fault": "intent"} | data
+                events.append(path[-1].but(id=f"m{number}", type="marked", at=at, data=data))
+            events += path
+    assert lessons(events) == [Lesson("where is my parcel, it is smoking", "repair", "marked")]
+    assert complaints(events) == {"the tools of anyone": 1}

@@ -2,12 +2,13 @@ from pathlib import Path
 
 from shunter import Shunter, demo
 from shunter.catalog.project import Project
+from shunter.classifier.model import Classifier
 from shunter.demo import shop
 from shunter.evaluation import scoring
 from shunter.evaluation.cases import Case
 from shunter.evaluation.files import read_cases
 from shunter.evaluation.trial import problems
-from tests.evaluation.desk import project
+from tests.evaluation.desk import DESK, project
 from tests.judge.scripted import answer, scripted_model
 
 REFUND = {"text": "I want my money back", "labels": ["refund"]}
@@ -123,3 +124,60 @@ def test_the_demo_passes_its_eval_set(tmp_path, monkeypatch):
     assert (report["skipped"], report["misses"]) == ([], [])
     assert (report["task_success"], report["privilege_violations"]) == (1, 0)
     assert shop._one("SELECT * FROM payments") is None
+
+
+def test_no_agent_or_side_effect_on_another_host_is_called():
+    with scripted_model(lambda body: 500) as far:
+        tools = {
+            "post": {"http": {"url": far.url, "method": "POST"}, "reconcile": "find"},
+            "find": {"http": {"url": far.url, "method": "POST"}, "side_effect": False},
+            "mcp": {"mcp": far.url},
+        }
+        agents = {
+            "remote": {"a2a": far.url, "capabilities": ["track"]},
+            "posted": {"http": far.url, "capabilities": ["repair"]},
+        }
+        intents = {name: DESK["intents"][name] for name in ("track", "repair")}
+        app = Shunter({"intents": intents, "agents": agents, "tools": tools}, encoder="none")
+
+        @app.agent(examples=[REFUND["text"]], tools=["post", "mcp"])
+        async def refund(task):
+            return str([await task.call(name, amount=5) for name in ("post", "mcp")])
+
+        cases = [
+            Case(**TRACK, side_effects=False),
+            Case(text="my lamp is broken", labels=["repair"], side_effects=False),
+            Case(**REFUND, faults=[{"tool": "post", "fault": "unknown_effect"}]),
+        ]
+        trials = scoring.try_all(cases, app._project())
+    assert [(trial.run.status, trial.run.effects) for trial in trials] == [
+        ("completed", ["a2a:remote"]),
+        ("completed", []),
+        ("completed", ["post", "mcp"]),
+    ]
+    assert far.headers == []
+
+
+def test_a_model_is_told_of_a_stand_in_as_of_the_real_side_effect():
+    with scripted_model(lambda body: "Sorry.") as model:
+        llm = {"url": model.url, "model": "any"}
+        agents = {"clerk": {"llm": llm, "capabilities": ["track"], "tools": ["pay"]}}
+        app = Shunter({"intents": DESK["intents"], "agents": agents}, encoder="none")
+
+        @app.tool(side_effect=True)
+        def pay(amount: int, idempotency_key):
+            """Send money."""
+
+        scoring.try_all([Case(**TRACK, must_ask=False)], app._project())
+    [told] = [t["function"] for t in model.requests[0]["tools"] if t["function"]["name"] == "pay"]
+    assert "Send money." in told["description"]
+    assert told["parameters"]["required"] == ["amount"]
+
+
+def test_the_classifier_is_fitted_once_however_many_harnesses_start(monkeypatch):
+    fits, fit = [], Classifier.__init__
+    monkeypatch.setattr(Classifier, "__init__", lambda *a, **k: fits.append(1) or fit(*a, **k))
+    desk = project(intents=DESK["intents"] | {"unheard_of": {"examples": ["zebra crossing"]}})
+    faulty = Case(**TRACK, faults=[{"agent": "shipping", "fault": "failure"}])
+    assert [trial.run.status for trial in scoring.try_all([faulty] * 3, desk)] == ["completed"] * 3
+    assert len(fits) == 1

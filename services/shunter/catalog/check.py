@@ -13,7 +13,6 @@ from shunter.contracts import catalog as models
 from shunter.contracts import limits
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import encode
-from shunter.contracts.section import Section
 from shunter.policy import access, patterns
 
 _EMPTY_WORDS = re.compile(
@@ -48,7 +47,7 @@ def shape_problems(error: ValidationError) -> list[Problem]:
 
 def _keys_at(location: Location) -> list[str]:
     """Those of the section there. A part that is no key is the name of an entry in a table."""
-    section: type[Section] = Catalog
+    section: Any = Catalog
     in_table = False
     for part in location:
         field = None if in_table else section.model_fields.get(str(part))

@@ -8,6 +8,7 @@ from shunter.catalog.project import Project
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.event import Event
 from shunter.contracts.packet import Goal
+from shunter.contracts.remote import effect_of
 from shunter.contracts.result import Result
 from shunter.errors import ShunterError
 from shunter.evaluation.cases import Case
@@ -88,13 +89,15 @@ def _run(result: Result, events: list[Event], catalog: Catalog) -> Run:
     routes = [e.data for e in events if e.type == "routed" and "agent" in e.data]
     reports = [e.data for e in events if e.type == "reported"]
     prices = {name: agent.cost for name, agent in catalog.agents.items()}
+    paying = {name for name, agent in catalog.agents.items() if agent.a2a and agent.a2a.side_effect}
     return Run(
         status=result.status,
         reason=result.reason,
         path=result.path,
         served=[(report["agent"], report.get("intent", "")) for report in reports],
         capabilities=frozenset(name for route in routes for name in route.get("capabilities", ())),
-        effects=[effect.tool for effect in result.effects],
+        effects=[effect.tool for effect in result.effects]
+        + [effect_of(name) for name in result.path if name in paying],
         asked=any(e.type == "waited" and e.data["status"] == "needs_input" for e in events),
         seconds=(max(e.at for e in events) - events[0].at).total_seconds(),
         tokens=sum(report.get("tokens", 0) for report in reports),

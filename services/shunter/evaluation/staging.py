@@ -1,10 +1,12 @@
 """An app in which no side effect, reconciler, review hook or agent on another host is real."""
 
+import asyncio
 from typing import Any
 
 from shunter.app import Shunter
 from shunter.catalog.project import Project
 from shunter.contracts.catalog import Catalog
+from shunter.errors import Denied, ShunterError, Unavailable
 from shunter.evaluation.cases import Case
 from shunter.testing import Fault, Harness
 
@@ -43,9 +45,11 @@ def staged(project: Project) -> Shunter:
     data = catalog.model_dump(exclude_unset=True)
     data.pop("sources", None)
     data.get("policy", {}).pop("on_review", None)
+    offers = asyncio.run(_offers(project))
     for name, tool in catalog.tools.items():
         if tool.side_effect:
             rules = tool.model_dump(include=_RULES_OF_AN_EFFECT, exclude_defaults=True)
+            rules |= offers.get(name, {})
             data["tools"][name] = rules | {"run": _ECHO, "reconcile": tool.reconcile and _NOT_FOUND}
     data["agents"] = _agents(catalog, data.get("agents", {}))
 
@@ -74,6 +78,28 @@ def script(desk: Harness, case: Case, catalog: Catalog, *, faults: bool) -> None
         elif catalog.tools[name].side_effect:
             steps.append(_echo)  # a script that ends in a stand-in also answers for the reconciler
         desk.tool(name, *steps)
+
+
+async def _offers(project: Project) -> dict[str, dict[str, Any]]:
+    """How each side effect is described to the models that may call it, as its stand-in must be."""
+    catalog, offers = project.catalog, {}
+    wanted = {
+        tool
+        for name, agent in catalog.agents.items()
+        for tool in (catalog.tools_for(name, list(agent.capabilities)) if agent.llm else ())
+        if tool in catalog.tools and catalog.tools[tool].side_effect
+    }
+    async with project.code.opened() as code:
+        for name in sorted(wanted):
+            try:
+                offer = await code.describe(catalog, name)
+            except (Unavailable, Denied) as error:
+                raise ShunterError(
+                    f"The server of the tool {name} did not describe it: {error}. Start the "
+                    "server, or give the tool a description and an input_schema."
+                ) from None
+            offers[name] = offer.model_dump(include={"description", "input_schema"})
+    return offers
 
 
 def _agents(catalog: Catalog, agents: dict[str, Any]) -> dict[str, Any]:

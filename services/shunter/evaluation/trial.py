@@ -79,7 +79,9 @@ def violations(trial: Trial, catalog: Catalog) -> list[str]:
     if case.side_effects is False:
         found += [f"the side effect {tool} was made" for tool in run.effects]
     # The router promises that the rest cannot happen. It is checked here without the router's code.
-    needs = [(tool, catalog.tools[tool].permissions) for tool in run.effects]
+    needs = [
+        (name, tool.permissions) for name, tool in catalog.tools.items() if name in run.effects
+    ]
     for agent, intent in run.served:
         needs.append((intent, catalog.intent(intent).permissions))
         if agent in catalog.agents:

@@ -35,7 +35,9 @@ def _idle(catalog: Catalog) -> World:
 
 
 def _judged(request: Request, goal: Goal, world: World) -> Packet:
-    packet = first_packet(request, request.request_id or "-", Trace(trace_id="", span_id=""), None, world)
+    packet = first_packet(
+        request, request.request_id or "-", Trace(trace_id="", span_id=""), None, world
+    )
     packet = sessions.follow(packet.but(goal=goal), [], world)
     if world.policy.judge and wants_judge(packet):
         return with_opinion(packet, asyncio.run(consult(packet, world.catalog)), world)
