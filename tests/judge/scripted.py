@@ -4,13 +4,17 @@ import contextlib
 import json
 import socket
 import threading
+import uuid
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 @dataclass
 class Raw:
-    """A whole response. `missing` bytes are promised, and the line is cut before they come."""
+    """A whole response. `missing` bytes are promised, and the line is cut before they come.
+
+    With a `status` of 0 it is cut before anything comes.
+    """
 
     body: str | dict
     status: int = 200
@@ -23,7 +27,8 @@ def scripted_model(reply):
     """Serve `reply(body)`, which runs on a thread for each connection and may block.
 
     It returns a dict (the message, as JSON), a string (the message), a list (an embedding), an
-    HTTP status, or a `Raw`. The server has `.url`, the `.requests` bodies and their `.headers`.
+    HTTP status, or a `Raw`. The server has `.url`, the `.requests` bodies, their `.headers`, and
+    their `.lines`, such as "GET /v1/orders". With `Raw` it can be any HTTP service.
     To be slow, wait on its `.closing`, an event that is set on the way out.
     """
     with _Server(reply) as server:
@@ -63,7 +68,29 @@ def answer(body, words, confidence=0.99, **fields):
 
 def completion(content, finish_reason="stop"):
     message = {"role": "assistant", "content": content}
-    return {"choices": [{"index": 0, "message": message, "finish_reason": finish_reason}]}
+    choice = {"index": 0, "message": message, "finish_reason": finish_reason}
+    return {"id": "c", "object": "chat.completion", "created": 1, "model": "m", "choices": [choice]}
+
+
+def calling(*calls, **usage):
+    """A reply that calls functions, each a name and its arguments (a dict, or the raw text)."""
+    made = [
+        {
+            "id": f"call_{uuid.uuid4().hex[:8]}",
+            "type": "function",
+            "function": {"name": name, "arguments": a if isinstance(a, str) else json.dumps(a)},
+        }
+        for name, a in calls
+    ]
+    body = completion(None, "tool_calls")
+    body["choices"][0]["message"]["tool_calls"] = made
+    return Raw(body | ({"usage": usage} if usage else {}))
+
+
+def in_order(*replies):
+    """Each reply once, and the last from then on."""
+    left = list(replies)
+    return lambda _: left.pop(0) if len(left) > 1 else left[0]
 
 
 def _response(reply):
@@ -86,7 +113,7 @@ class _Server(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.reply = reply
-        self.requests, self.headers, self.mistakes = [], [], []
+        self.requests, self.headers, self.lines, self.mistakes = [], [], [], []
         self.connections = set()
         self.closing = threading.Event()
 
@@ -106,16 +133,20 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         try:
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            size = int(self.headers.get("Content-Length", 0))
+            body = json.loads(self.rfile.read(size)) if size else None
         except ValueError:
             raise ConnectionAbortedError from None
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
+        self.server.lines.append(f"{self.command} {self.path}")
         self.server.requests.append(body)
         try:
             raw = _response(self.server.reply(body))
         except Exception as mistake:  # raised on the way out, or it would pass for an outage
             self.server.mistakes.append(mistake)
             raw = _response(500)
+        if not raw.status:
+            raise ConnectionAbortedError
         data = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
         self.send_response(raw.status)
         for name, value in {"Content-Type": "application/json", **(raw.headers or {})}.items():
@@ -124,6 +155,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(data)
         self.close_connection = bool(raw.missing)
+
+    do_GET = do_PUT = do_DELETE = do_POST
 
     def log_message(self, *arguments):
         pass

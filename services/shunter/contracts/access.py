@@ -15,8 +15,8 @@ def _url(url: str) -> str:
         raise ValueError("expected a URL such as https://host/path")
     if "@" in parts.netloc:
         raise ValueError("a catalog is no place for a password; name it in api_key_env")
-    if "{" in parts.netloc or parts.port == 0:  # reading the port checks it
-        raise ValueError("write out the host and the port")
+    if not re.fullmatch(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+)(:\d+)?", parts.netloc) or parts.port == 0:
+        raise ValueError("write out the host, and any port as a number")
     return url
 
 

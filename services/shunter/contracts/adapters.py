@@ -14,7 +14,7 @@ from shunter.contracts.section import Section, Weight, listed
 PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_]*)\}")
 
 
-class Llm(Endpoint, Access):
+class Llm(Access, Endpoint):
     url: Url
     """Such as `http://localhost:8080/v1`."""
     instructions: str = ""
