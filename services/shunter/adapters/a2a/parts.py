@@ -45,3 +45,8 @@ def data_in(parts: Iterable[Part]) -> list[Any]:
         for part in parts
         if part.WhichOneof("content") not in ("text", None)
     ]
+
+
+def values_in(metadata: Any) -> dict[str, Any]:
+    values: dict[str, Any] = whole(MessageToDict(metadata))
+    return values

@@ -7,6 +7,7 @@ As with a side-effect tool, `Unavailable` and `BadArguments` mean that the agent
 import asyncio
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Self
 
 import httpx2
@@ -15,11 +16,12 @@ from a2a.client import Client, ClientCallContext, ClientConfig, ClientFactory
 from a2a.client.card_resolver import parse_agent_card
 from a2a.utils import errors
 from google.protobuf.json_format import ParseError  # type: ignore[import-untyped]
-from opentelemetry import propagate
 
-from shunter import credentials
+from shunter.adapters import web
 from shunter.adapters.a2a import cards, messages
 from shunter.adapters.a2a.standing import Silent, Standing
+from shunter.contracts.access import Access
+from shunter.contracts.codec import dumps, parse
 from shunter.contracts.remote import Remote
 from shunter.errors import BadArguments, ShunterError, Unavailable
 
@@ -28,8 +30,6 @@ if TYPE_CHECKING:
 
 _CALL_SECONDS = 10
 _CARD_SECONDS = 60
-_REPLY_BYTES = 8 * 2**20
-_UNSENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
 _REFUSALS = (
     errors.ContentTypeNotSupportedError,
     errors.ExtensionSupportRequiredError,
@@ -53,24 +53,14 @@ class Peer:
     @classmethod
     @asynccontextmanager
     async def opened(cls, remote: Remote) -> AsyncIterator[Self]:
-        # A server that closes an idle connection just as a task is sent leaves it unknown whether
-        # the task arrived. So ours are given up first.
-        pool = httpx2.Limits(max_connections=None, keepalive_expiry=1)
-        async with httpx2.AsyncClient(
-            limits=pool,
-            timeout=_CALL_SECONDS,
-            headers={"Accept-Encoding": "identity"},
-            event_hooks={"response": [_bound]},
-        ) as http:
+        async with httpx2.AsyncClient(timeout=_CALL_SECONDS, **web.options(remote)) as http:
             yield cls(remote, http)
 
     async def read_card(self) -> types.AgentCard:
         address = cards.address_of(self.remote)
-        at_home = httpx2.URL(address).netloc == httpx2.URL(self.remote.url).netloc
         try:
             with self._calling():
-                headers = credentials.headers(self.remote) if at_home else {}
-                response = (await self._http.get(address, headers=headers)).raise_for_status()
+                response = (await self._fetch(address)).raise_for_status()
         except (Unavailable, BadArguments, Silent) as error:
             raise Unavailable(f"the card at {address} cannot be read: {error}") from None
         try:
@@ -113,16 +103,17 @@ class Peer:
         """Asks for the task's id at once, but an agent may hold the call until it has finished."""
         client, request = await self._client(), types.SendMessageRequest(message=message)
         with self._calling():
-            [reply] = [r async for r in client.send_message(request, context=self._with(seconds))]
+            context = ClientCallContext(timeout=seconds)
+            [reply] = [reply async for reply in client.send_message(request, context=context)]
             if not reply.HasField("message") and not reply.task.id:
                 raise Silent("its reply names no task")
-            return messages.standing_of(reply.message if reply.HasField("message") else reply.task)
+            return self._standing(reply.message if reply.HasField("message") else reply.task)
 
     async def get(self, task_id: str) -> Standing:
         client, request = await self._client(), types.GetTaskRequest(id=task_id)
         with self._calling():
             try:
-                return messages.standing_of(await client.get_task(request, context=self._with()))
+                return self._standing(await client.get_task(request))
             except errors.TaskNotFoundError:
                 return Standing("lost", task_id, "it knows no such task")
 
@@ -131,15 +122,21 @@ class Peer:
         client, request = await self._client(), types.ListTasksRequest(context_id=context_id)
         listed = types.ListTasksResponse()
         with suppress(BadArguments), self._calling(), suppress(NotImplementedError):
-            listed = await client.list_tasks(request, context=self._with())
+            listed = await client.list_tasks(request)
         ours = [task.id for task in listed.tasks if task.context_id == context_id]
         return await self.get(ours[0]) if len(ours) == 1 else None
 
     async def cancel(self, task_id: str) -> Standing:
         client, request = await self._client(), types.CancelTaskRequest(id=task_id)
         with suppress(BadArguments), self._calling():  # it has ended, or cannot be stopped
-            return messages.standing_of(await client.cancel_task(request, context=self._with()))
+            return self._standing(await client.cancel_task(request))
         return await self.get(task_id)
+
+    async def _fetch(self, address: str) -> httpx2.Response:
+        if httpx2.URL(address).netloc == httpx2.URL(self.remote.url).netloc:
+            return await self._http.get(address)
+        async with httpx2.AsyncClient(timeout=_CALL_SECONDS, **web.options(Access())) as keyless:
+            return await keyless.get(address)
 
     async def _known_card(self) -> types.AgentCard:
         return self._card or await self.read_card()
@@ -156,10 +153,10 @@ class Peer:
         )
         return ClientFactory(config).create(types.AgentCard(supported_interfaces=[interface]))
 
-    def _with(self, seconds: float = _CALL_SECONDS) -> ClientCallContext:
-        headers = credentials.headers(self.remote)
-        propagate.inject(headers)
-        return ClientCallContext(timeout=seconds, service_parameters=headers)
+    def _standing(self, reply: types.Task | types.Message) -> Standing:
+        standing = messages.standing_of(reply)
+        said = dumps({"text": standing.text, "output": standing.output}).decode()
+        return replace(standing, **parse(web.scrubbed(said, [self.remote.api_key_env]).encode()))
 
     @contextmanager
     def _calling(self) -> Iterator[None]:
@@ -168,48 +165,26 @@ class Peer:
         except ShunterError as error:  # a secret is missing
             raise Unavailable(str(error)) from None
         except Exception as error:
-            raise _meaning(error, credentials.headers(self.remote)) from None
+            raise _meaning(error, self.remote) from None
 
 
-def _meaning(error: Exception, sent: dict[str, str]) -> Exception:
+def _meaning(error: Exception, remote: Remote) -> Exception:
     cause = error if isinstance(error, httpx2.HTTPError) else error.__cause__
-    if isinstance(cause, _UNSENT):
-        return Unavailable("it cannot be reached")
-    status = cause.response.status_code if isinstance(cause, httpx2.HTTPStatusError) else 0
+    if isinstance(cause, web.NOT_SENT):
+        return Unavailable(web.cause(cause))
+    response = cause.response if isinstance(cause, httpx2.HTTPStatusError) else None
+    status = response.status_code if response is not None else 0
     if status in (401, 403):
         return Unavailable(f"it refused our credentials with HTTP {status}; see api_key_env")
-    if status == 429 and isinstance(cause, httpx2.HTTPStatusError):
-        wait = cause.response.headers.get("retry-after", "")
-        return Unavailable("HTTP 429", retry_after=float(wait) if wait.isdecimal() else None)
+    if status == 429 and response is not None:
+        return Unavailable("HTTP 429", retry_after=web.retry_after(response))
     if isinstance(error, _REFUSALS):
-        said = error.message
-        for value in sent.values():  # a server may quote the key that it was given
-            said = said.replace(value.removeprefix("Bearer "), "…")
+        said = web.scrubbed(str(error.message), [remote.api_key_env])
         return BadArguments(f"it refused the call: {said}")
     if 300 <= status < 500 and status not in (303, 408):
         return BadArguments(f"HTTP {status}")
-    # Even a 503 may come from a proxy that had already passed the message on.
-    if isinstance(error, Silent):
-        return error
-    return Silent(f"HTTP {status}" if status else type(cause or error).__name__)
-
-
-async def _bound(response: httpx2.Response) -> None:
-    stream = response.stream
-    assert isinstance(stream, httpx2.AsyncByteStream)
-    response.stream = _Bounded(stream)
-
-
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            if (size := size + len(chunk)) > _REPLY_BYTES:
-                raise Silent(f"its reply is over {_REPLY_BYTES:,} bytes")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
+    if status:  # even a 503 may come from a proxy that had already passed the message on
+        return Silent(f"HTTP {status}")
+    if isinstance(cause, httpx2.HTTPError):
+        return Silent(web.cause(cause))
+    return error if isinstance(error, Silent) else Silent(type(error).__name__)

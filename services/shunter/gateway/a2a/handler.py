@@ -1,0 +1,239 @@
+"""A2A's operations, each by way of the reception. No task is kept in this process."""
+
+import logging
+import traceback
+import uuid
+from collections.abc import AsyncGenerator, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Any, NoReturn
+
+from a2a import types
+from a2a.server.context import ServerCallContext
+from a2a.server.events import Event
+from a2a.server.request_handlers import RequestHandler
+from a2a.utils import errors
+from a2a.utils.constants import INTERRUPTED_TASK_STATES, TERMINAL_TASK_STATES
+from a2a.utils.proto_utils import validate_proto_required_fields
+from a2a.utils.task import apply_history_length, validate_history_length
+
+from shunter.contracts.base import clip
+from shunter.contracts.codec import digest
+from shunter.contracts.limits import ID_CHARACTERS
+from shunter.contracts.result import Result
+from shunter.gateway import views
+from shunter.gateway.a2a import asking, tasks
+from shunter.gateway.a2a.listing import Lister
+from shunter.gateway.callers import Caller
+from shunter.gateway.problems import Problem
+from shunter.gateway.reception import Reception
+from shunter.index.store import Index
+
+log = logging.getLogger(__name__)
+
+_BLOCK_SECONDS = 300
+_CANCEL_SECONDS = 30
+_REUSES = 100  # of one message, before it is no longer taken for a retry
+
+
+class Handler(RequestHandler):
+    def __init__(self, reception: Reception) -> None:
+        self._reception = reception
+        self._lister, self._index = Lister(reception.host), Index(reception.host.ledger)
+
+    async def on_message_send(
+        self, params: types.SendMessageRequest, context: ServerCallContext
+    ) -> types.Task:
+        with _serving(params, context) as caller:
+            task = await self._take(caller, params, context)
+            if not params.configuration.return_immediately:
+                await self._reception.get(caller, task.id, wait=_BLOCK_SECONDS)
+                task = await self._task(caller, task.id, task.context_id)
+            self._lister.expect(caller, task)
+            return apply_history_length(task, params.configuration)
+
+    async def on_message_send_stream(
+        self, params: types.SendMessageRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        with _serving(params, context) as caller:
+            after = await self._present(caller, params.message.task_id)
+            task = await self._take(caller, params, context)
+            yield apply_history_length(task, params.configuration)
+            rests = TERMINAL_TASK_STATES | INTERRUPTED_TASK_STATES
+            async with aclosing(self._follow(caller, task, after, until=rests)) as events:
+                async for event in events:
+                    yield event
+
+    async def on_subscribe_to_task(
+        self, params: types.SubscribeToTaskRequest, context: ServerCallContext
+    ) -> AsyncGenerator[Event]:
+        with _serving(params, context) as caller:
+            after = await self._present(caller, params.id)
+            task = await self._task(caller, params.id)
+            if task.status.state in TERMINAL_TASK_STATES:
+                raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
+            yield task
+            async with aclosing(self._follow(caller, task, after, TERMINAL_TASK_STATES)) as events:
+                async for event in events:
+                    yield event
+
+    async def on_get_task(
+        self, params: types.GetTaskRequest, context: ServerCallContext
+    ) -> types.Task:
+        with _serving(params, context) as caller:
+            validate_history_length(params)
+            return apply_history_length(await self._task(caller, params.id), params)
+
+    async def on_list_tasks(
+        self, params: types.ListTasksRequest, context: ServerCallContext
+    ) -> types.ListTasksResponse:
+        with _serving(params, context) as caller:
+            return await self._lister.list(caller, params)
+
+    async def on_cancel_task(
+        self, params: types.CancelTaskRequest, context: ServerCallContext
+    ) -> types.Task:
+        with _serving(params, context, too_late=errors.TaskNotCancelableError) as caller:
+            if (await self._reception.get(caller, params.id)).final:
+                raise errors.TaskNotCancelableError("The task has ended.")
+            command = {"command": "cancel", "request_id": params.id}
+            await self._reception.command(caller, command, wait=_CANCEL_SECONDS)
+            self._lister.expect(caller, task := await self._task(caller, params.id))
+            return task
+
+    async def on_get_extended_agent_card(self, params: Any, context: Any) -> NoReturn:
+        raise errors.UnsupportedOperationError("This agent has only its public card.")
+
+    async def _no_push(self, params: Any, context: Any) -> NoReturn:
+        raise errors.PushNotificationNotSupportedError
+
+    on_create_task_push_notification_config = on_get_task_push_notification_config = _no_push
+    on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_push
+
+    async def _take(
+        self, caller: Caller, params: types.SendMessageRequest, context: ServerCallContext
+    ) -> types.Task:
+        asking.check(params)
+        message, headers = params.message, context.state["headers"]
+        if message.task_id:
+            return await self._reply(caller, message, headers.get("traceparent"))
+        fields = asking.fields_of(message)
+        task_id = await self._id_for(caller, [message.message_id, message.context_id, fields])
+        task = tasks.submitted(task_id, message.context_id or task_id)
+        ids = {
+            "request_id": task.id,
+            "session_id": task.context_id,
+            "correlation_id": task.context_id if caller.owner else _short(message.message_id),
+        }
+        await self._reception.submit(
+            caller,
+            fields | ids,
+            traceparent=headers.get("traceparent"),
+            tracestate=headers.get("tracestate"),
+        )
+        return task
+
+    async def _id_for(self, caller: Caller, content: object) -> str:
+        """The same message again is a retry, and gets the same task.
+
+        Unless that task has since been answered or cancelled: then its sender had heard of it.
+        """
+        for use in range(_REUSES):
+            task_id = f"a-{digest(caller.tenant, caller.name, caller.owner, content, use)}"
+            key = (caller.tenant, task_id)
+            entry = (await self._reception.host.ledger.read([key])).get(key)
+            cancelled = entry and entry.result and entry.result.status == "cancelled"
+            if entry is None or not (cancelled or tasks.replies_of(entry)):
+                return task_id
+        return uuid.uuid4().hex
+
+    async def _reply(
+        self, caller: Caller, message: types.Message, traceparent: str | None
+    ) -> types.Task:
+        entry = await self._reception.entry(caller, message.task_id)
+        if entry is None:
+            raise errors.UnsupportedOperationError("The task has asked nothing yet.")
+        if message.context_id not in ("", tasks.context_of(entry, caller)):
+            raise errors.InvalidParamsError("That task is of another context.")
+        reply = {"text": asking.reply_in(message), "correlation_id": _short(message.message_id)}
+        # A retry must not answer the question after the one that it was meant for.
+        if all(r.command.model_dump(include=set(reply)) != reply for r in tasks.replies_of(entry)):
+            now = views.standing(entry, caller)
+            asked = (
+                [w for w in now.waits if w.kind == "question"] if isinstance(now, Result) else []
+            )
+            if not asked:
+                detail = f"The task is {now.status}, and takes no message. Send one with no taskId."
+                raise errors.UnsupportedOperationError(detail)
+            command = {"command": "answer", "request_id": now.request_id}
+            command |= reply | {"wait_id": asked[0].wait_id}
+            await self._reception.command(caller, command, traceparent=traceparent)
+        return await self._task(caller, message.task_id)
+
+    async def _task(self, caller: Caller, task_id: str, context_id: str = "") -> types.Task:
+        if entry := await self._reception.entry(caller, task_id):
+            return tasks.task_of(entry, caller, self._reception.host.catalog)
+        return tasks.submitted(task_id, context_id)
+
+    async def _present(self, caller: Caller, task_id: str) -> str | None:
+        """The id from which to follow only what is yet to come."""
+        events = await self._index.events((caller.tenant, task_id)) if task_id else []
+        return f"{events[-1][0]}.0" if events else None
+
+    async def _follow(
+        self, caller: Caller, task: types.Task, after: str | None, until: frozenset[int]
+    ) -> AsyncGenerator[Event]:
+        if task.status.state in until:
+            for event in tasks.arrival(task):
+                yield event
+            return
+        async with aclosing(self._reception.follow(caller, task.id, after)) as updates:
+            async for update in updates:
+                resting = task.status.state in INTERRUPTED_TASK_STATES
+                # Stages trail the ledger, so one from before a wait must not seem to end it.
+                if isinstance(update.news, Result) or resting or not task.context_id:
+                    before, task = task.status, await self._task(caller, task.id, task.context_id)
+                    if task.status == before and resting:
+                        continue
+                    if task.status.state in TERMINAL_TASK_STATES | INTERRUPTED_TASK_STATES:
+                        self._lister.expect(caller, task)
+                        for event in tasks.arrival(task):
+                            yield event
+                        if task.status.state in until:
+                            return
+                        continue
+                if not isinstance(update.news, Result):
+                    yield tasks.progress(task, update.id, update.news)
+
+
+@contextmanager
+def _serving(
+    params: Any,
+    context: ServerCallContext,
+    too_late: type[errors.A2AError] = errors.UnsupportedOperationError,
+) -> Iterator[Caller]:
+    """Who is calling. Whatever is raised inside leaves as an error of A2A's."""
+    call = context.state["call"]
+    try:
+        validate_proto_required_fields(params)
+        yield call.caller.within(context.tenant or None)
+    except errors.A2AError:
+        raise
+    except Problem as problem:
+        if problem.code == "not_found":
+            raise errors.TaskNotFoundError from None
+        if problem.code in ("already_decided", "refused"):
+            raise too_late(problem.detail) from None
+        if problem.code in ("invalid", "conflict", "too_large"):
+            raise errors.InvalidParamsError(problem.detail) from None
+        call.problem = problem  # A2A leaves these to HTTP, unless a stream has begun
+        raise errors.InternalError(problem.detail) from None
+    except Exception as error:
+        # The SDK would send the message on, and it may quote what a caller sent.
+        place = "".join(traceback.format_tb(error.__traceback__)[-5:]).rstrip()
+        log.error("The gateway raised %s\n%s", type(error).__name__, place)
+        raise errors.InternalError("The gateway failed. Its log says where.") from None
+
+
+def _short(message_id: str) -> str:
+    fits = message_id.isprintable() and clip(message_id, ID_CHARACTERS) == message_id
+    return message_id if fits else digest(message_id)

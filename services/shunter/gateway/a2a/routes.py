@@ -1,0 +1,84 @@
+"""The SDK's routes, behind the gateway's authentication. Both bindings are at /a2a."""
+
+import logging
+from collections.abc import Awaitable, Callable
+
+from a2a.server.context import ServerCallContext
+from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
+from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
+from a2a.server.routes.common import DefaultServerCallContextBuilder
+from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
+from a2a.utils.errors import ContentTypeNotSupportedError
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+
+from shunter.contracts.codec import digest
+from shunter.gateway.a2a.card import card_of
+from shunter.gateway.a2a.handler import Handler
+from shunter.gateway.dependencies import identify
+from shunter.gateway.reception import Reception
+
+Endpoint = Callable[[Request], Awaitable[Response]]
+
+_PATH = "/a2a"
+
+
+def routes(reception: Reception) -> list[Route]:
+    # The SDK logs what it could not parse, with the caller's values in it.
+    for name in ("a2a.server.routes", "a2a.compat", "a2a.utils"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
+    handler, builder = Handler(reception), _Contexts()
+    [rpc] = create_jsonrpc_routes(handler, _PATH, builder, enable_v0_3_compat=True)
+    rest = create_rest_routes(handler, builder, enable_v0_3_compat=True, path_prefix=_PATH)
+    endpoints: list[tuple[str, Endpoint, object]] = [
+        (AGENT_CARD_WELL_KNOWN_PATH, _card, ["GET"]),
+        # A client that takes the card's URL for a base adds the slash.
+        *((path, _guarded(_only_json(rpc.endpoint)), ["POST"]) for path in (_PATH, f"{_PATH}/")),
+        # Less its mount of /{tenant}: the tenant comes from the credential.
+        *((r.path, _guarded(r.endpoint), r.methods) for r in rest if isinstance(r, Route)),
+    ]
+    return [Route(p, e, methods=m, include_in_schema=False) for p, e, m in endpoints]  # type: ignore[arg-type]
+
+
+class _Contexts(DefaultServerCallContextBuilder):
+    def build(self, request: Request) -> ServerCallContext:
+        context = super().build(request)
+        context.state["call"] = request.state
+        if version := request.query_params.get("A2A-Version"):
+            context.state["headers"].setdefault("a2a-version", version)
+        return context
+
+
+def _guarded(endpoint: Endpoint) -> Endpoint:
+    async def guarded(request: Request) -> Response:
+        request.state.caller, request.state.problem = await identify(request), None
+        response = await endpoint(request)
+        if request.state.problem is not None:
+            raise request.state.problem
+        return response
+
+    return guarded
+
+
+def _only_json(endpoint: Endpoint) -> Endpoint:
+    async def only_json(request: Request) -> Response:
+        kind = request.headers.get("content-type", "json").partition(";")[0]
+        if kind.strip().lower().endswith("json"):
+            return await endpoint(request)
+        error = ContentTypeNotSupportedError("Send Content-Type: application/json.")
+        return JSONResponse(build_error_response(None, error))
+
+    return only_json
+
+
+async def _card(request: Request) -> Response:
+    state, base = request.app.state, request.base_url
+    if request.headers.get("x-forwarded-proto") == "https":
+        base = base.replace(scheme="https")
+    url, guarded = f"{str(base).rstrip('/')}{_PATH}", state.authenticator is not None
+    card = agent_card_to_dict(card_of(state.reception.host.catalog, url, guarded=guarded))
+    headers = {"etag": f'"{digest(card)}"', "cache-control": "max-age=60"}
+    if headers["etag"] in request.headers.get("if-none-match", ""):
+        return Response(status_code=304, headers=headers)
+    return JSONResponse(card, headers=headers)
