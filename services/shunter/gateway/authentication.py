@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 from shunter import credentials
 from shunter.contracts.base import Id
 from shunter.errors import ShunterError
-from shunter.gateway.callers import Caller
+from shunter.gateway.callers import OPERATE, Caller
 from shunter.gateway.problems import Problem
 from shunter.gateway.settings import Admittance, Provider
 
@@ -103,10 +103,11 @@ class _Issuer:
         )
         held = _claim(claims, provider.permissions_claim)
         held = held.split() if isinstance(held, str) else held if isinstance(held, list) else []
+        barred = set() if provider.operators else {OPERATE}
         return Caller(
             name=_identifier(claims, provider.name_claim),
             tenant=provider.tenant or _identifier(claims, str(provider.tenant_claim)),
-            permissions=frozenset(name for name in held if isinstance(name, str)),
+            permissions=frozenset(name for name in held if isinstance(name, str)) - barred,
             context={n: _identifier(claims, c) for n, c in provider.context_claims.items()},
             expires=float(claims["exp"]) + _SKEW_SECONDS,
         )

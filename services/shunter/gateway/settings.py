@@ -15,7 +15,7 @@ from shunter.contracts.base import Id, Text, Values
 from shunter.contracts.codec import explain
 from shunter.contracts.request import DEFAULT_TENANT
 from shunter.contracts.section import Names, Section
-from shunter.errors import ShunterError
+from shunter.errors import CatalogError, ShunterError
 from shunter.gateway.callers import OWN_PERMISSIONS
 
 DEFAULT_PORT = 8700
@@ -67,6 +67,8 @@ class Provider(Section):
     """A list, or names with spaces between them."""
     context_claims: dict[Id, Text] = Field(default_factory=dict)
     """For each field that a token binds, the claim that holds it."""
+    operators: bool = False
+    """Whether its tokens may give `shunter:operate`, which a tenant's own provider must not."""
 
     @model_validator(mode="after")
     def _gives_a_tenant(self) -> Self:
@@ -108,6 +110,8 @@ class Admittance(Section):
             raise ShunterError(f"The access file {path} must end in .yaml, .json or .toml.")
         try:
             return cls.model_validate(files.parse(path, files.read_text(path)))
+        except CatalogError as error:  # less the lines that it quotes, where a key may have strayed
+            raise ShunterError(str(error).partition(", near ")[0]) from None
         except ValidationError as error:
             raise ShunterError(f"The access file {path} is wrong: {explain(error)}") from None
 
