@@ -14,7 +14,7 @@ from shunter.gateway.server import open_port
 from shunter.gateway.settings import GatewaySettings
 from tests.gateway.desk import CARD, KEYS, PARCEL, REFUND, desk, refusal
 from tests.gateway.rig import gateway_on, key_of
-from tests.rig import embedded_only, quick_app
+from tests.rig import embedded_only, kafka_only, quick_app
 
 REQUESTS = "/v1/requests"
 JSON = {"Content-Type": "application/json"}
@@ -133,6 +133,7 @@ async def test_a_process_without_the_role_serves_only_metrics_and_health(rig):
         assert [(await port.get(path)).status_code for path in paths] == [200] * 3 + [404] * 3
 
 
+@kafka_only
 async def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_document(rig, tmp_path):
     app = quick_app()
 
@@ -148,7 +149,7 @@ async def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_docu
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{gateway.url}/openapi.json"),
             *("--header", f"Authorization: Bearer {key_of('oncall')}"),
             *("--checks", f"{checks},response_schema_conformance,ignored_auth"),
-            *("--max-examples", "15", "--generation-deterministic", "--no-color"),
+            *("--max-examples", "20", "--generation-deterministic", "--no-color"),
             cwd=tmp_path,
             stdout=asyncio.subprocess.PIPE,
             stderr=asyncio.subprocess.STDOUT,

@@ -57,7 +57,11 @@ async def _in_tenant(
 Reader = Annotated[Caller, Depends(_in_tenant)]
 
 
-@router.post("/requests", responses=openapi.STANDING, openapi_extra=openapi.body("Request"))
+@router.post(
+    "/requests",
+    responses=openapi.STANDING,
+    openapi_extra=openapi.body("Request", text="Where is order O1001?", request_id="r-1"),
+)
 async def submit(
     call: Request,
     caller: AnyCaller,
@@ -126,7 +130,11 @@ async def waiting(
     return Response(dumps([result.model_dump() for result in results]), media_type=_JSON)
 
 
-@router.post("/commands", responses=openapi.STANDING, openapi_extra=openapi.body("Command"))
+@router.post(
+    "/commands",
+    responses=openapi.STANDING,
+    openapi_extra=openapi.body("Command", command="cancel", request_id="r-1"),
+)
 async def command(
     call: Request,
     caller: AnyCaller,

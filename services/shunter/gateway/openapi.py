@@ -25,17 +25,24 @@ _FROM_THE_CREDENTIAL = {
 }
 
 
-def _content(model: str, media_type: str = "application/json") -> dict[str, Any]:
-    return {media_type: {"schema": {"$ref": _REF.format(model=model)}}}
+def _content(model: str, media_type: str = "application/json", **more: Any) -> dict[str, Any]:
+    return {media_type: {"schema": {"$ref": _REF.format(model=model)}} | more}
 
 
 PROBLEMS: Responses = {
     status: {"description": meaning, "content": _content("ProblemDetails", PROBLEM_JSON)}
     for status, meaning in {"4XX": "Refused. See `code`.", "503": "Try again."}.items()
 }
+_LINKS = {
+    name: {"operationId": name, "parameters": {"request_id": "$response.body#/request_id"}}
+    for name in ("get", "follow")
+}
 STANDING: Responses = {
-    200: {"description": "It has ended, or waits for a person.", "content": _content("Result")},
-    202: {"description": "It is under way.", "content": _content("Pending")},
+    status: {"description": meaning, "content": _content(model), "links": _LINKS}
+    for status, model, meaning in [
+        (200, "Result", "It has ended, or waits for a person."),
+        (202, "Pending", "It is under way."),
+    ]
 }
 RESULTS: Responses = {
     200: {
@@ -55,8 +62,8 @@ STREAM: Responses = {
 }
 
 
-def body(model: str) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": _content(model)}}
+def body(model: str, **example: Any) -> dict[str, Any]:
+    return {"requestBody": {"required": True, "content": _content(model, example=example)}}
 
 
 def document(app: FastAPI) -> dict[str, Any]:
