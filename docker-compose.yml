@@ -4,10 +4,12 @@ name: shunter
 x-shunter: &shunter
   build: .
   init: true
-  environment:
+  environment: &environment
     SHUNTER_KAFKA: kafka:19092
     SHUNTER_LEDGER: postgresql://shunter:shunter@postgres:5432/shunter
-    SHUNTER_HEALTH_FILE: /tmp/shunter.health
+    # Every role has /metrics, /healthz and /readyz here. Only the gateway's port is published.
+    SHUNTER_HOST: 0.0.0.0
+    SHUNTER_PORT: 8700
     SHUNTER_DEMO_SHOP: /data/shop.db
     OTEL_EXPORTER_OTLP_ENDPOINT: http://jaeger:4318
   volumes:
@@ -21,7 +23,11 @@ x-health: &health
     - CMD
     - python
     - -c
-    - import os, time; assert time.time() - os.stat(os.environ["SHUNTER_HEALTH_FILE"]).st_mtime < 10
+    - |
+      import http.client, os
+      port = http.client.HTTPConnection("127.0.0.1", int(os.environ["SHUNTER_PORT"]), timeout=3)
+      port.request("GET", "/readyz")
+      assert port.getresponse().status == 200
   interval: 5s
   start_period: 1m
 
@@ -29,7 +35,7 @@ x-role: &role
   <<: *shunter
   restart: unless-stopped
   healthcheck: *health
-  depends_on:
+  depends_on: &after-setup
     setup: { condition: service_completed_successfully }
     jaeger: { condition: service_started }
 
@@ -40,6 +46,30 @@ services:
     depends_on:
       kafka: { condition: service_healthy }
       postgres: { condition: service_healthy }
+
+  # Makes the gateway's API key, once. To see it: docker compose exec gateway cat api-key
+  key:
+    <<: *shunter
+    command:
+      - python
+      - -c
+      - |
+        import pathlib, secrets, sys
+        file = pathlib.Path(sys.argv[1])
+        file.exists() or file.write_text(secrets.token_hex(32))
+      - /data/api-key
+
+  gateway:
+    <<: *role
+    command: shunter serve /project/catalog.yaml --only gateway --access /etc/shunter/access.yaml
+    environment:
+      <<: *environment
+      OPERATOR_KEY_FILE: /data/api-key
+    configs: [{ source: access, target: /etc/shunter/access.yaml }]
+    ports: ["127.0.0.1:8700:8700"]
+    depends_on:
+      <<: *after-setup
+      key: { condition: service_completed_successfully }
 
   router:
     <<: *role
@@ -116,6 +146,15 @@ services:
       test: wget -q -O /dev/null http://127.0.0.1:13133/status
       interval: 5s
       start_period: 30s
+
+configs:
+  # Whom the gateway lets in. See docs/gateway.md.
+  access:
+    content: |
+      keys:
+        operator:
+          api_key_env: OPERATOR_KEY
+          permissions: [shunter:operate, shunter:approve, shunter:vouch, refunds:write]
 
 volumes:
   data:

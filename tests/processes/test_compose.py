@@ -2,13 +2,13 @@
 
 import contextlib
 import json
-import os
 import re
 import secrets
 import subprocess
-import time
+from pathlib import Path
 from types import SimpleNamespace
 
+import httpx
 import pytest
 from confluent_kafka.admin import AdminClient
 
@@ -21,18 +21,25 @@ from tests.processes.upstream import Upstream, client_settings
 from tests.servers import LocalKafka, Unavailable, fresh_database
 from tests.servers.process import HOST, free_ports, wait_until
 
+ONE_SHOTS = ["key", "setup"]
+
 
 @pytest.fixture(scope="module")
-def services(compose):
+def project(compose):
     argv = [*compose, "--file", ROOT / "docker-compose.yml", "config", "--format", "json"]
     checked = subprocess.run(argv, env=environment(), capture_output=True, text=True)
     assert checked.returncode == 0, checked.stderr
-    return json.loads(checked.stdout)["services"]
+    return json.loads(checked.stdout)
 
 
 @pytest.fixture(scope="module")
-def stack(services, kafka, postgres_server, jaeger, tmp_path_factory, pytestconfig):
-    """The one-shot has run, and each role is a process whose health check has passed."""
+def services(project):
+    return project["services"]
+
+
+@pytest.fixture(scope="module")
+def stack(project, services, kafka, postgres_server, jaeger, tmp_path_factory, pytestconfig):
+    """The one-shots have run, and each role is a process whose health check has passed."""
     with obtaining("The encoder", pytestconfig):
         try:
             load_encoder(DEFAULT_ENCODER)
@@ -46,16 +53,23 @@ def stack(services, kafka, postgres_server, jaeger, tmp_path_factory, pytestconf
             "kafka:19092": kafka,
             ledger.format_map(database): running.enter_context(fresh_database(postgres_server)),
             "http://jaeger:4318": jaeger.otlp,
+            "0.0.0.0": HOST,
         }
+        for config in services["gateway"]["configs"]:
+            file = volumes / Path(config["target"]).name
+            file.write_text(project["configs"][config["source"]]["content"])
+            addresses[config["target"]] = str(file)
+        ports = dict(zip(services, map(str, free_ports(len(services))), strict=True))
 
         def start(name):
-            program = as_local(name, services[name], addresses, volumes, prefix)
+            own = addresses | {"8700": ports[name]}
+            program = as_local(name, services[name], own, volumes, prefix)
             return running.enter_context(program)
 
-        setup = start("setup")
-        assert wait_until(lambda: setup.exit_code is not None)
-        assert setup.exit_code == 0, setup.output
-        roles = {name: start(name) for name in ROLES}
+        for once in map(start, ONE_SHOTS):
+            assert wait_until(lambda p=once: p.exit_code is not None)
+            assert once.exit_code == 0, once.output
+        roles = {name: start(name) for name in (*ROLES, "gateway")}
         for name, program in roles.items():
             wait_until(lambda p=program: p.exit_code is not None or "Serving" in p.output)
             assert wait_until(lambda n=name: healthy(services[n], roles[n])), program.output
@@ -64,7 +78,7 @@ def stack(services, kafka, postgres_server, jaeger, tmp_path_factory, pytestconf
 
 def as_local(name, service, addresses, volumes, prefix):
     """The service's own command and environment, with this machine's addresses and paths."""
-    paths = {"/tmp": "{folder}"}
+    paths = {}
     for volume in service["volumes"]:
         source = volumes / volume["source"]  # a bind mount's is absolute already
         source.mkdir(exist_ok=True)
@@ -101,7 +115,7 @@ def test_every_role_can_be_scaled_and_starts_after_the_one_shot(services):
 
 
 def test_every_lasting_service_has_a_health_check(services):
-    assert [name for name, service in services.items() if "healthcheck" not in service] == ["setup"]
+    assert [name for name, service in services.items() if "healthcheck" not in service] == ONE_SHOTS
 
 
 def test_ports_are_published_on_loopback_only(services):
@@ -132,6 +146,20 @@ def test_the_commands_and_environment_that_it_names_get_a_request_answered(stack
 
     assert (result["status"], result["intent"]) == ("completed", "track_parcel")
     assert "Leeds" in result["answer"]
+
+
+def test_the_gateway_answers_whoever_has_the_key_that_was_made_for_it(stack):
+    settings = stack.roles["gateway"].environment
+    key = Path(settings["OPERATOR_KEY_FILE"]).read_text()
+    url = f"http://{HOST}:{settings['SHUNTER_PORT']}/v1/requests"
+
+    def send(**headers):
+        body = {"text": "my parcel O1001 has not turned up"}
+        return httpx.post(url, json=body, headers=headers, timeout=60, trust_env=False)
+
+    assert send().status_code == 401
+    assert "Leeds" in send(authorization=f"Bearer {key}").json()["answer"]
+    assert key not in stack.roles["gateway"].output
 
 
 def test_a_plain_client_gets_a_result_and_one_trace_through_all_five_services(stack, jaeger):
@@ -177,12 +205,10 @@ def test_a_plain_client_gets_a_result_and_one_trace_through_all_five_services(st
     assert jaeger.find("shunter-router", **{"shunter.request_id": request_id}) == [trace_id]
 
 
-def test_the_health_check_fails_for_a_long_frozen_process_until_it_wakes(services, stack):
+def test_the_health_check_fails_for_a_frozen_process_until_it_wakes(services, stack):
     fallback = stack.roles["fallback"]
     fallback.pause()
     try:
-        a_minute_ago = time.time() - 60
-        os.utime(fallback.environment["SHUNTER_HEALTH_FILE"], (a_minute_ago, a_minute_ago))
         assert not healthy(services["fallback"], fallback)
     finally:
         fallback.resume()

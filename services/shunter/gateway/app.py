@@ -52,9 +52,10 @@ def create_app(
 
 def _mount_gateway(app: FastAPI) -> None:
     """Imported here, so that the other roles start without them."""
-    from shunter.gateway import api
+    from shunter.gateway import a2a, api
 
     api.mount(app)
+    a2a.mount(app)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

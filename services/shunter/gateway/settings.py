@@ -6,15 +6,15 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from shunter.catalog import files
 from shunter.contracts.access import SecretName, Url
-from shunter.contracts.base import Id, Text, Values
+from shunter.contracts.base import Id, Text, Values, Written
 from shunter.contracts.codec import explain
 from shunter.contracts.request import DEFAULT_TENANT
-from shunter.contracts.section import Names, Section
+from shunter.contracts.section import Names
 from shunter.errors import CatalogError, ShunterError
 from shunter.gateway.callers import OWN_PERMISSIONS
 
@@ -44,7 +44,11 @@ def _not_in_the_clear(url: str) -> str:
     return url
 
 
-class ApiKey(Section):
+class _Entry(Written):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+class ApiKey(_Entry):
     api_key_env: SecretName
     """The environment variable that holds the key. With `_FILE` added, it names a file."""
     tenant: Id = DEFAULT_TENANT
@@ -53,7 +57,7 @@ class ApiKey(Section):
     """Fields that each of its requests has. It sees no request without them."""
 
 
-class Provider(Section):
+class Provider(_Entry):
     """An identity provider. A claim is named as it stands, or by a path such as `realm.roles`."""
 
     issuer: Text
@@ -77,7 +81,7 @@ class Provider(Section):
         return self
 
 
-class Limits(Section):
+class Limits(_Entry):
     rate: Annotated[float, Field(gt=0)] = 100
     """Calls a second by one caller to one replica. Two seconds' worth may come at once."""
     held: Annotated[int, Field(ge=1)] = 1000
@@ -88,7 +92,7 @@ class Limits(Section):
     """For tenants that have another."""
 
 
-class Admittance(Section):
+class Admittance(_Entry):
     """The access file. It names secrets, and holds none."""
 
     keys: dict[Id, ApiKey] = Field(default_factory=dict)
