@@ -116,6 +116,9 @@ async def test_search_and_paging(index, database):
         page = await index.search(Search(), limit=1, after=after)
         paged, after = paged + page.requests, page.next
     assert ([summary.request_id for summary in paged], after) == (["a", "c", "b", "a"], None)
+    first = await index.search(Search(), limit=2, oldest_first=True)
+    rest = await index.search(Search(), after=first.next, oldest_first=True)
+    assert first.requests + rest.requests == paged[::-1]
     with pytest.raises(ShunterError, match="page token"):
         await index.search(Search(), after="nonsense")
 

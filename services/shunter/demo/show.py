@@ -1,7 +1,12 @@
-"""`shunter demo`: a few scenes, then whatever is typed."""
+"""`shunter demo`: a few scenes, then the console and whatever is typed."""
 
+import asyncio
 import os
 import sys
+import webbrowser
+from collections.abc import Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -47,9 +52,43 @@ def show() -> None:
                 screen.line(text(f"{number}. {scene.title}", "bold underline"))
                 _play(app, screen, scene)
             if sys.stdin.isatty():
-                _converse(app, screen)
+                with _console(app) as url:
+                    screen.line()
+                    screen.line(
+                        text(f"The console shows all of this, until you end it: {url}", "bold")
+                    )
+                    _open(f"{url}/requests")
+                    _converse(app, screen)
         finally:
             app.close()
+
+
+@contextmanager
+def _console(app: Shunter) -> Iterator[str]:
+    """Serve a gateway beside the app's services, on loopback whatever the environment says."""
+    from shunter.gateway.server import open_port
+    from shunter.gateway.settings import GatewaySettings
+
+    background, over = app._started(), Future[None]()
+
+    async def serve(_: object) -> None:
+        async with port.serving(background._started.result()[0]):
+            await asyncio.wrap_future(over)
+
+    with open_port(GatewaySettings.model_construct(), gateway=True) as port:
+        serving = background.submit(serve)
+        try:
+            yield port.url
+        finally:
+            over.set_result(None)
+            serving.result()
+
+
+def _open(url: str) -> None:
+    # Without a desktop, `webbrowser` would give this terminal to a text browser.
+    desktop = sys.platform != "linux" or {"DISPLAY", "WAYLAND_DISPLAY", "BROWSER"} & {*os.environ}
+    if desktop and sys.stdout.isatty():
+        webbrowser.open(url)
 
 
 def _play(app: Shunter, screen: Screen, scene: Scene) -> None:

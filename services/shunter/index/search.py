@@ -15,9 +15,8 @@ from shunter.errors import ShunterError
 from shunter.index.summary import Summary
 from shunter.ledger.tables import UNUSUAL, summaries
 
-_ORDER = (summaries.c.changed, summaries.c.request_id, summaries.c.tenant)
+ORDER = (summaries.c.changed, summaries.c.request_id, summaries.c.tenant)
 _PLACE = TypeAdapter(tuple[float, Id, Id])
-LATEST_FIRST = [column.desc() for column in _ORDER]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,10 +69,12 @@ def place_of(changed: float, request_id: str, tenant: str) -> str:
     return urlsafe_b64encode(dumps([changed, request_id, tenant])).decode()
 
 
-def beyond(place: str) -> ColumnElement[bool]:
+def beyond(place: str, *, oldest_first: bool) -> ColumnElement[bool]:
     try:
         changed, *key = _PLACE.validate_json(urlsafe_b64decode(place))
     except ValueError:
         raise ShunterError("That page token is not one of ours. Start again without it.") from None
-    column = summaries.c.changed
-    return and_(column <= changed, or_(column < changed, tuple_(*_ORDER[1:]) < tuple(key)))
+    column, rest = ORDER[0], tuple_(*ORDER[1:])
+    if oldest_first:
+        return and_(column >= changed, or_(column > changed, rest > tuple(key)))
+    return and_(column <= changed, or_(column < changed, rest < tuple(key)))

@@ -51,13 +51,17 @@ class Indexer(Service[Event]):
         return Decided([], [])
 
 
-async def rebuild(bus: Bus, index: Index) -> tuple[int, int]:
+async def rebuild(bus: Bus, index: Index, *, afresh: bool = False) -> tuple[int, int]:
     """Add whatever the topic has and the index lacks, and return how many were read and added.
 
     The services may go on running.
     """
     read = added = 0
     batch: list[tuple[Event, bytes]] = []
+    if afresh:
+        # Opened first to be sure that it is there, and again so that it has all that was cleared.
+        await (await bus.read(topics.EVENTS.name, from_start=False)).close()
+        await index.clear()
     reader = await bus.read(topics.EVENTS.name, from_start=True)
     try:
         async for delivery in reader.backlog():

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, delete, func, select, tuple_
 
 from shunter.contracts.codec import decode
 from shunter.contracts.event import Event
-from shunter.index.search import LATEST_FIRST, Page, Search, beyond, place_of
+from shunter.index.search import ORDER, Page, Search, beyond, place_of
 from shunter.index.summary import WAITS, Summary
 from shunter.index.writing import ALL, HOUR, MINUTE, Writer, summary_of
 from shunter.ledger.entry import Key
@@ -23,7 +23,7 @@ Sums = defaultdict[str, float]
 
 class Index:
     def __init__(self, ledger: Ledger) -> None:
-        self._database, self._prefix = ledger._database, ledger._on_either_bus[0]
+        self._database, self._prefix = ledger.database, ledger.prefix
         self._writer = Writer(self._database, self._prefix)
 
     async def add(self, batch: Sequence[tuple[Event, bytes]]) -> int:
@@ -56,12 +56,19 @@ class Index:
         page = await self.search(Search(tenant=key[0], request_id=key[1]))
         return page.requests[0] if page.requests else None
 
-    async def search(self, search: Search, *, limit: int = 50, after: str | None = None) -> Page:
-        """The request with the latest event comes first."""
+    async def search(
+        self,
+        search: Search,
+        *,
+        limit: int = 50,
+        after: str | None = None,
+        oldest_first: bool = False,
+    ) -> Page:
+        """In the order of their latest events, the newest first unless told."""
         query = select(summaries).where(search.condition(self._prefix))
         if after:
-            query = query.where(beyond(after))
-        query = query.order_by(*LATEST_FIRST).limit(limit + 1)
+            query = query.where(beyond(after, oldest_first=oldest_first))
+        query = query.order_by(*(c if oldest_first else c.desc() for c in ORDER)).limit(limit + 1)
         rows = await self._database.read(lambda connection: connection.execute(query).all())
         last = rows[limit - 1] if len(rows) > limit else None
         return Page(
@@ -81,7 +88,7 @@ class Index:
         start = (counts.c.start - counts.c.start % step).label("bucket")
         query = (
             select(start, counts.c.name, func.sum(counts.c.amount))
-            .filter_by(prefix=self._prefix, tenant=tenant or ALL, agent=ALL)
+            .filter_by(prefix=self._prefix, tenant=_whose(tenant), agent=ALL)
             .where(counts.c.width == (MINUTE if step % HOUR else HOUR))
             .where(counts.c.start >= int(since.timestamp()))
             .group_by(start, counts.c.name)
@@ -97,7 +104,7 @@ class Index:
         """Each agent's counts over the same time as `series`, with those of all under ""."""
         query = (
             select(counts.c.agent, counts.c.name, func.sum(counts.c.amount))
-            .filter_by(prefix=self._prefix, tenant=tenant or ALL)
+            .filter_by(prefix=self._prefix, tenant=_whose(tenant))
             .where(counts.c.width == (MINUTE if step % HOUR else HOUR))
             .where(counts.c.start >= int(since.timestamp()))
             .group_by(counts.c.agent, counts.c.name)
@@ -136,6 +143,11 @@ class Index:
                 connection.execute(delete(table).filter_by(prefix=self._prefix))
 
         await self._database.write(work)
+
+
+def _whose(tenant: str | None) -> str:
+    """No tenant has a control character, and PostgreSQL refuses even to look for a NUL."""
+    return tenant.replace("\0", "\1") if tenant else ALL
 
 
 def remove(connection: Connection, prefix: str, keys: Sequence[Key]) -> None:

@@ -13,6 +13,7 @@ ENDINGS: tuple[str, ...] = get_args(Ending)
 WAITS: tuple[str, ...] = get_args(Waiting)
 
 _TEXT_CHARACTERS = 160
+_JOINED = 2**62  # as a version, which nothing that the branch did before can outrank
 
 
 @dataclass(slots=True)
@@ -64,5 +65,12 @@ class Summary:
             self.branches[event.branch] = (event.version, data["status"], data["reason"])
         elif event.version > version:
             self.branches[event.branch] = (event.version, None, None)
-        waits = [(s, reason) for _, (_, s, reason) in sorted(self.branches.items()) if s]
+        if str(event.type) == "joined" and "child" in data:
+            self.branches[data["child"]] = (_JOINED, None, None)
+        over = tuple(f"{name}/" for name, state in self.branches.items() if state[0] == _JOINED)
+        waits = [
+            (status, reason)
+            for name, (_, status, reason) in sorted(self.branches.items())
+            if status and not name.startswith(over)
+        ]
         self.status, self.reason = waits[0] if waits else (IN_PROGRESS, None)

@@ -1,0 +1,116 @@
+"""What every page has in common: who may see it, its headers, and how a refusal looks."""
+
+import asyncio
+from collections.abc import Callable, Coroutine
+from typing import Annotated, Any
+from urllib.parse import parse_qsl, urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi.routing import APIRoute
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from shunter.errors import ShunterError
+from shunter.gateway.callers import APPROVE, OPERATE
+from shunter.gateway.console import graphs, wording
+from shunter.gateway.console.desk import Desk
+from shunter.gateway.dependencies import identify
+from shunter.gateway.problems import Problem
+
+_PAGE_SECONDS = 15
+_ACTION_SECONDS = 120  # trying a request may first have to load the encoder
+_HEADERS = {
+    "content-security-policy": "default-src 'none'; script-src 'self'; style-src 'self'; "
+    "img-src 'self'; connect-src 'self'; form-action 'self'; base-uri 'none'; "
+    "frame-ancestors 'none'",
+    "referrer-policy": "same-origin",
+}
+
+
+def link(path: str, /, **query: Any) -> str:
+    given = {name: value for name, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
+_templates = Environment(
+    loader=PackageLoader("shunter.gateway.console"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(link=link, advice=wording.ADVICE, W=graphs.WIDTH, H=graphs.HEIGHT)
+_templates.filters.update(
+    {
+        name: getattr(wording, name)
+        for name in ("amount", "duration", "fit", "moment", "shown", "state", "tone", "words")
+    }
+)
+
+
+def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
+    caller, host = getattr(request.state, "caller", None), request.app.state.desk.host
+    page = _templates.get_template(f"{template}.html").render(
+        path=request.url.path,
+        caller=caller,
+        may_decide=caller is not None and caller.may(APPROVE),
+        signs_in=request.app.state.authenticator is not None,
+        catalog=host.catalog,
+        now=host.clock(),
+        **values,
+    )
+    return HTMLResponse(page, status, _HEADERS)
+
+
+def see(path: str, /, **query: Any) -> Response:
+    return RedirectResponse(link(path, **query), 303)
+
+
+class ForOperators(APIRoute):
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def admit(request: Request) -> Response:
+            reading = request.method == "GET"
+            try:
+                caller = await identify(request)
+                caller.require(OPERATE, "use the console")
+                if caller.context:
+                    raise Problem("forbidden", "A credential with a context cannot see everything.")
+                request.state.caller = caller
+                async with asyncio.timeout(_PAGE_SECONDS if reading else _ACTION_SECONDS):
+                    return await handle(request)
+            except TimeoutError:
+                detail = "Kafka or the ledger does not answer. Run: shunter doctor"
+                problem = Problem("unavailable", detail)
+            except Problem as refusal:
+                problem = refusal
+            except ShunterError as error:
+                problem = Problem("invalid", str(error))
+            if problem.code in ("unauthenticated", "forbidden") and not hasattr(
+                request.state, "caller"
+            ):
+                then = link(request.url.path, **request.query_params) if reading else "/"
+                fault = problem.detail if problem.code == "forbidden" else None
+                return render(request, "sign_in", problem.status, then=then, fault=fault)
+            return render(request, "problem", problem.status, problem=problem)
+
+        return admit
+
+
+async def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+async def _given(request: Request) -> dict[str, str]:
+    """The fields of the form that was sent, less those that were left blank."""
+    sent = (
+        request.url.query if request.method == "GET" else (await request.body()).decode("latin-1")
+    )
+    return {name: value for name, value in parse_qsl(sent) if value.strip()}
+
+
+AtDesk = Annotated[Desk, Depends(_desk)]
+Given = Annotated[dict[str, str], Depends(_given)]
