@@ -130,9 +130,7 @@ async def measure(settings, wanted, screenshots):
         async_playwright() as playwright,
     ):
         events, requests, seconds = await fill(node.host, client, wanted)
-        print(
-            f"{events:,} events of {requests:,} requests, indexed at {events / seconds:,.0f} a second"
-        )
+        print(f"{events:,} events of {requests:,} requests, indexed at {events / seconds:,.0f}/s")
 
         async def all_refused():
             return f"not json {LETTERS:,}" in (await gateway.get("/dead-letters")).text

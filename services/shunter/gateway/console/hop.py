@@ -124,7 +124,7 @@ class Hop:
         told = self.last("overdue") or self.last("reported", "commanded") or self.opening
         if told.data.get("answer"):
             return f"“{told.data['answer']}”"
-        return told.summary
+        return told.summary.removeprefix(f"{self.title} ") if self.kind == "agent" else told.summary
 
 
 def _start(event: Event) -> datetime:

@@ -113,7 +113,7 @@ async def one_request(request: Request, desk: AtDesk, given: Given) -> Response:
         summary=summary,
         status=status,
         result=standing if isinstance(standing, Result) else None,
-        live=1 if moving else 0 if summary.final else 5,
+        live=1 if moving else 0,
         hops=hops,
         bars=timeline.bars(hops),
         troubles=[h for h in hops if h.kind != "end" and h.outcome[1] in ("bad", "wait")][-3:],
