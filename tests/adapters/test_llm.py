@@ -3,10 +3,11 @@ import sys
 
 import pytest
 
+from shunter.adapters.tools import objection
 from shunter.errors import CatalogError
 from tests.adapters.desk import ORDER, Bank, app_with, ask, desk_with, failures
 from tests.judge.scripted import Raw, calling, completion, in_order, scripted_model
-from tests.rig import until
+from tests.rig import embedded_only, until
 
 LOOK, PAY = ("orders", ORDER), ("pay", ORDER | {"amount": 35})
 
@@ -212,6 +213,46 @@ def test_structured_output_is_held_to_the_capabilitys_schema():
         desk_with(clerk(model) | entry) as desk,
     ):
         assert [ask(desk).output, ask(desk).output] == [{"days": 2}, {"days": 3}]
+
+
+def streamed(*deltas, ending="stop"):
+    chunks = [{"choices": [{"delta": delta}]} for delta in deltas]
+    chunks += [{"choices": [{"delta": {}, "finish_reason": ending}]}]
+    chunks += [{"choices": [], "usage": {"prompt_tokens": 9, "completion_tokens": 1}}]
+    events = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks)
+    return Raw(events, headers={"Content-Type": "text/event-stream"})
+
+
+@embedded_only
+async def test_a_stream_is_shown_as_it_comes_and_half_of_one_is_no_answer(rig):
+    pieces = [{"name": "orders", "arguments": '{"order_'}, {"arguments": 'id": "O1001"}'}]
+    call = streamed(*({"tool_calls": [{"index": 0, "id": "c", "function": p}]} for p in pieces))
+    words = [{"role": "assistant", "content": "It is "}, {"content": "lost"}]
+    replies = in_order(call, streamed(words[0], ending=None), call, streamed(*words))
+    with scripted_model(replies) as model:
+        await rig.serve(app_with(clerk(model, stream=True), Bank().tools))
+        assert (await rig.client.run("O1001?", intent="work")).answer == "It is lost"
+    events = await rig.records("events")
+    shown = "".join(e["data"]["text"] for e in events if e["type"] == "progressed")
+    assert shown == "It is It is lost"
+    assert [e["data"]["tokens"] for e in events if e["type"] == "reported"] == [10, 20]
+
+
+def test_a_model_sends_only_the_arguments_that_a_schema_names():
+    schema = {"properties": {"order_id": {"type": "string"}}}
+    replies = in_order(calling(("pay", ORDER | {"admin": True}), ("pay", ORDER)), "Paid")
+    with scripted_model(replies) as model, scripted_model(in_order(Raw("ok"))) as shop:
+        pay = {"http": {"url": shop.url, "method": "POST"}, "input_schema": schema}
+        with desk_with(clerk(model), {"pay": pay}) as desk:
+            assert ask(desk).answer == "Paid"
+    assert shop.requests == [ORDER]
+
+
+@pytest.mark.parametrize("schema", [{"pattern": "^(?!x)"}, {"items": [{"type": "string"}]}])
+def test_a_schema_that_cannot_be_applied_here_does_not_bar_its_tool(schema):
+    schema = {"properties": {"a": schema, "b": schema, "n": {"type": "integer"}}}
+    assert objection(schema, {"a": "text", "b": ["text"]}) is None
+    assert "integer" in objection(schema, {"n": "text"})
 
 
 def test_a_long_result_is_cut_short_for_the_model():

@@ -53,9 +53,7 @@ class EndpointTool(FarTool):
             )
         except httpx2.InvalidURL:
             raise BadArguments("the arguments make too long a URL") from None
-        except ShunterError as error:  # the key has gone since start-up
-            raise Unavailable(str(error)) from None
-        except web.NOT_SENT as error:
+        except (*web.NOT_SENT, ShunterError) as error:  # the latter, if its key has gone
             raise Unavailable(f"{self.name}: {web.cause(error)}") from None
         except httpx2.HTTPError as error:
             raise self.failed(web.cause(error)) from None

@@ -24,12 +24,11 @@ async def run(
     task: Task,
 ) -> object:
     talk = _Talk(llm, catalog, task, await seat.first_turn(catalog, name, task, describe))
+    seconds, show = catalog.agents[name].timeout, task.progress if llm.stream else None
     for _ in range(llm.max_turns):
         task.spend()  # which ends the run if nothing is left to spend
         try:
-            said = await chat.complete(
-                llm, talk.request(), connections, catalog.agents[name].timeout
-            )
+            said = await chat.complete(llm, talk.request(), connections, seconds, show)
         except chat.Rejected as error:
             return seat.failure("capability", "model_rejected", str(error))
         read, written = said.usage.prompt_tokens, said.usage.completion_tokens
@@ -48,7 +47,7 @@ async def run(
 
 class _Talk:
     def __init__(self, llm: Llm, catalog: Catalog, task: Task, turn: Turn) -> None:
-        self._llm, self._task, self._turn = llm, task, turn
+        self._llm, self._catalog, self._task, self._turn = llm, catalog, task, turn
         self._functions = prompt.functions(catalog, turn)
         instructions = llm.instructions or catalog.agents[turn.agent].description
         self._messages = prompt.opening(instructions, turn, self._functions)
@@ -93,7 +92,8 @@ class _Talk:
             return prompt.refusal(f"there is no such function; use {', '.join(self._functions)}")
         if not isinstance(arguments, dict):
             return prompt.refusal("the arguments must be a JSON object")
-        arguments = {n: value for n, value in arguments.items() if n not in function.vouched}
+        vouched = function.vouched | (prompt.trusted(self._catalog) & arguments.keys())
+        arguments = {n: value for n, value in arguments.items() if n not in vouched}
         if problem := objection(function.parameters, arguments):
             return prompt.refusal(problem)
         if function.tool is None:
@@ -102,12 +102,12 @@ class _Talk:
             return self._move(
                 name, {n: arguments.get(n) for n in function.parameters["properties"]}
             )
-        if unseen := function.vouched - set(self._task.inputs):
+        if unseen := vouched - set(self._task.inputs):
             raise ShunterError(
                 f"{function.tool} takes {min(unseen)}, which only the context may give. "
                 f"List it in the inputs of {self._turn.agent}."
             )
-        arguments |= {n: self._task.inputs[n] for n in function.vouched}
+        arguments |= {n: self._task.inputs[n] for n in vouched}
         outcome = await seat.attempt(self._task, function.tool, arguments)
         self._has_evidence |= outcome.error is None
         return prompt.told(outcome)

@@ -23,6 +23,7 @@ _RULES = (
     "task's constraints. When done, reply with the answer for the caller, in their language."
 )
 _NOT_FOR_A_MODEL = {"request_id", "tenant", "attempt", "questions", "replies"}
+_BRING_PROPERTIES = {"allOf", "anyOf", "oneOf", "if", "$ref"}
 _TEXT = {"type": "string"}
 
 
@@ -38,15 +39,21 @@ class Function:
 
 def functions(catalog: Catalog, turn: Turn) -> dict[str, Function]:
     found = _moves(turn)
-    trusted = {name for name, spec in catalog.fields.items() if spec.source == "context"}
     for tool in turn.tools:
         name = re.sub("[^A-Za-z0-9_-]", "_", tool.name)[:56]  # as the API wants it
         while name in found:
             name += "_"
-        vouched = trusted & set(tool.input_schema["properties"])
+        vouched = trusted(catalog) & set(tool.input_schema["properties"])
         parameters = without(tool.input_schema, vouched)
+        # A provider may well take arguments that the catalog never meant a model to have.
+        if tool.input_schema["properties"] and not parameters.keys() & _BRING_PROPERTIES:
+            parameters.setdefault("additionalProperties", False)
         found[name] = Function(tool.description, parameters, tool.name, vouched)
     return found
+
+
+def trusted(catalog: Catalog) -> set[str]:
+    return {name for name, spec in catalog.fields.items() if spec.source == "context"}
 
 
 def _moves(turn: Turn) -> dict[str, Function]:

@@ -66,8 +66,14 @@ def json_or_text(text: str) -> Any:
 
 
 def objection(schema: dict[str, Any], arguments: dict[str, Any]) -> str | None:
-    """What is wrong with the arguments. A schema that RE2 cannot apply is left to its tool."""
-    problem = schemas.violation(schema, arguments)
+    """What is wrong with the arguments. A schema that cannot be applied is left to its tool.
+
+    Servers do list schemas of older drafts, and patterns with look-around.
+    """
+    try:
+        problem = schemas.violation(schema, arguments)
+    except (AttributeError, TypeError):
+        return None
     return problem if problem and problem.startswith("$") else None
 
 

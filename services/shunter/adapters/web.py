@@ -17,6 +17,8 @@ from shunter import credentials
 from shunter.adapters.connections import Connections
 from shunter.contracts import limits
 from shunter.contracts.access import Access
+from shunter.contracts.codec import dumps
+from shunter.errors import ShunterError
 
 RESPONSE_BYTES = 4096 * limits.KIB
 
@@ -80,7 +82,7 @@ async def send(
 
 def cause(error: BaseException) -> str:
     """What went wrong with a request. The error's own text may quote the URL or a header."""
-    if isinstance(error, Oversized):
+    if isinstance(error, Oversized | ShunterError):
         return str(error)
     return (
         f"{'no connection' if isinstance(error, NOT_SENT) else 'cut off'}, {type(error).__name__}"
@@ -102,7 +104,7 @@ def scrubbed(text: str, secrets: Iterable[str | None]) -> str:
     """Without the named secrets. Servers do quote the key that they were sent."""
     for secret in map(credentials.secret, filter(None, secrets)):
         if len(secret) >= _SHORTEST_SECRET:
-            text = text.replace(secret, "***")
+            text = text.replace(secret, "***").replace(dumps(secret).decode()[1:-1], "***")
     return text
 
 

@@ -23,6 +23,8 @@ class Llm(Access, Endpoint):
     """How often the model is asked in one run."""
     parameters: Values = {}
     """Added to each request, such as `temperature` or `max_tokens`."""
+    stream: bool = False
+    """Show callers the text as it is written, before it has been validated."""
     input_price: Weight = 0
     """Of a million tokens."""
     output_price: Weight = 0
