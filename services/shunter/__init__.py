@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from shunter.contracts.event import Event
     from shunter.contracts.result import Result
     from shunter.validator.draft import Draft
-    from shunter.worker.task import Move, Task
+    from shunter.worker.task import Move, Task, Unanswered
 
 __all__ = [
     "BadArguments",
@@ -26,6 +26,7 @@ __all__ = [
     "Shunter",
     "ShunterError",
     "Task",
+    "Unanswered",
     "Unavailable",
 ]
 
@@ -38,6 +39,7 @@ _HOMES = {
     "Result": "contracts.result",
     "Shunter": "app",
     "Task": "worker.task",
+    "Unanswered": "worker.task",
 }
 
 

@@ -1,7 +1,7 @@
 """What every service's decision takes and gives. Time is an input; records are the output."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -23,6 +23,10 @@ class Decision:
     entry: Entry | None = None
     """What the ledger is to hold from now on. If given, `send` is stored with it."""
     marks: Sequence[Mark] = ()
+
+    def after(self, *records: Record) -> "Decision":
+        """The same, with these records sent ahead of its own."""
+        return replace(self, send=[*records, *self.send])
 
 
 NOTHING = Decision()

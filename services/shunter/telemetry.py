@@ -1,7 +1,7 @@
 """Tracing. A span is an event shown another way, so the waterfall and `shunter trace` agree.
 
 Span ids are derived along with the events, before anything is published. Every service's span is a
-child of the request's root, so the waterfall is flat, and a killed process orphans nothing.
+child of the request's root, or of its step in a plan, so a killed process orphans nothing.
 """
 
 import os
@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from opentelemetry import context, trace
 from opentelemetry.sdk.resources import Resource
@@ -35,12 +36,26 @@ _NAMES = {
     "delayed": "backoff",
     "overdue": "overdue {outcome}",
     "looked_up": "reconcile {tool}",
+    "planned": "plan {source}",
+    "forked": "step {step}",
+    "joined": "join {step}",
+    "compressed": "compress context",
     "waited": "wait {status}",
     "commanded": "command {command}",
     "settled": "settle {status}",
 }
 # Callers' words stay on the `events` topic, which has ACLs. Jaeger seldom does.
-_NOT_IN_SPANS = {"text", "answer", "question", "fields", "judge", "outcome"}
+_NOT_IN_SPANS = {
+    "text",
+    "answer",
+    "question",
+    "fields",
+    "judge",
+    "outcome",
+    "note",
+    "detail",
+    "error",
+}
 
 
 class Telemetry:
@@ -49,6 +64,7 @@ class Telemetry:
     def __init__(self, processor: SpanProcessor | None = None) -> None:
         self._processor = processor
         self._sampler = TracerProvider(shutdown_on_exit=False).sampler
+        self._console = os.environ.get("SHUNTER_CONSOLE_URL", "").rstrip("/")
         self._resources: dict[str, Resource] = {}
 
     @classmethod
@@ -100,7 +116,7 @@ class Telemetry:
                 if event.parent_span_id
                 else None,
                 resource=self._resource(event.service),
-                attributes=_attributes(event, source),
+                attributes=_attributes(event, source) | self._link(event),
                 kind=trace.SpanKind.CONSUMER if source else trace.SpanKind.INTERNAL,
                 status=trace.Status(trace.StatusCode.ERROR if failed else trace.StatusCode.UNSET),
                 start_time=int(start * 1e9),
@@ -108,6 +124,13 @@ class Telemetry:
                 instrumentation_scope=_SCOPE,
             )
         )
+
+    def _link(self, event: Event) -> dict[str, str]:
+        """Jaeger shows an attribute that is a URL as a link."""
+        if not self._console or event.type != "received":
+            return {}
+        query = urlencode({"id": event.request_id, "tenant": event.tenant})
+        return {"shunter.console": f"{self._console}/request?{query}"}
 
     def _resource(self, role: str) -> Resource:
         if role not in self._resources:

@@ -31,6 +31,7 @@ def scripted_agent(runs):
     runs = chain(runs, repeat(runs[-1]))
 
     async def agent(task):
+        heard = []
         for step in next(runs):
             [(verb, given)] = step.items()
             arguments = dict(given) if isinstance(given, dict) else {}
@@ -42,8 +43,12 @@ def scripted_agent(runs):
                 await asyncio.sleep(given)
             elif verb in ("note", "spend"):
                 getattr(task, verb)(**arguments)
+            elif verb == "consult":
+                heard.append(await task.consult(**arguments))
+            elif verb == "plan":
+                return task.plan(given)
             elif verb == "answer":
-                return given.format(task=task) if isinstance(given, str) else given
+                return given.format(task=task, heard=heard) if isinstance(given, str) else given
             else:
                 return getattr(task, verb)(**arguments) if arguments else getattr(task, verb)(given)
         return None
@@ -113,10 +118,10 @@ async def test_scenario(rig, path, index):
             about = result.waits[0].detail if result.status == "needs_review" else result.answer
             lines.append(f"=> {event.summary} {result.path}{effects}: {about!r}")
         elif (
-            event.type not in ("received", "started", "delayed")
+            event.type not in ("received", "started", "delayed", "forked")
             and event.data.get("outcome") != "failed"
         ):
-            lines.append(f"{event.service}: {event.summary}")
+            lines.append(f"{'| ' * event.branch.count('/')}{event.service}: {event.summary}")
     transcript = "".join(f"{line}\n" for line in [*lines, *([f"paid: {made}"] if made else [])])
 
     assert agents_of(events) == results[-1].path

@@ -199,9 +199,9 @@ def circular(task):
 
 
 MISBEHAVIOURS = {
-    "huge_answer": (lambda task: "x" * 2_000_000, "quality", "too_large"),
+    "huge_answer": (lambda task: "x" * 9_000_000, "quality", "too_large"),
     "huge_facts": (
-        lambda task: task.escalate(facts={"x": "x" * 2_000_000}),
+        lambda task: task.escalate(facts={"x": "x" * 9_000_000}),
         "quality",
         "too_large",
     ),

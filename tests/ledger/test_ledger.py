@@ -104,7 +104,10 @@ async def test_a_step_that_was_taken_can_neither_renew_nor_claim_but_may_record(
     ledger, packet = ledger_on(replicas[0]), task("r-1")
     await change(ledger, admit, [packet])
     await change(ledger, partial(steps.start, "w", "a"), [packet])
-    step, claim = (packet.key, 1), Claim(key="k", tool="pay", agent="a", arguments={}, holder="h")
+    step, claim = (
+        (packet.key, "main", 1),
+        Claim(key="k", tool="pay", agent="a", arguments={}, holder="h"),
+    )
     assert await ledger.renew([step], lambda: WORLD.after(99)) == {step}
     assert await ledger.overdue(WORLD.after(98), (), 10) == []
     assert (await ledger.claim(packet.key, partial(effects.take, claim, 1)))[0] == "go"

@@ -25,6 +25,13 @@ def text(content: object, style: str = "") -> Text:
     return Text(_CONTROL.sub("\ufffd", str(content)), style=style)
 
 
+def _told(event: Event) -> str:
+    if event.type != "reported" or not (event.data.get("tokens") or event.data.get("cost")):
+        return event.summary
+    tokens, cost = event.data.get("tokens", 0), event.data.get("cost", 0)
+    return f"{event.summary} ({tokens:,} tokens, cost {cost:g})"
+
+
 class Screen:
     def __init__(self, *, json: bool = False) -> None:
         self._json = json
@@ -66,7 +73,9 @@ class Screen:
         ]
         for wait in result.waits:
             call = f"{wait.tool} {dumps(wait.arguments).decode()}" if wait.tool else ""
-            notes.append(" ".join(filter(None, [wait.wait_id if ids else "", call, wait.detail])))
+            notes.append(
+                " ".join(filter(None, [wait.wait_id if ids else "", wait.step, call, wait.detail]))
+            )
         if ids and result.waits and result.tenant != "default":
             notes.append(f"tenant: {result.tenant}")
         for line in [text(result.answer), *(text(note, "dim") for note in notes if note)]:
@@ -82,7 +91,10 @@ class Screen:
             table.add_row(
                 text(f"{(event.at - events[0].at).total_seconds():7.3f}s", "dim"),
                 text(event.service, "cyan"),
-                text(event.summary, "yellow" if "failure_kind" in event.data else ""),
+                Text.assemble(
+                    text("│ " * event.branch.count("/"), "dim"),
+                    text(_told(event), "yellow" if "failure_kind" in event.data else ""),
+                ),
             )
         with self.console.capture() as drawn:
             self.console.print(table)

@@ -1,13 +1,14 @@
 """The catalog: what a request can be, who can do it, and under which policy."""
 
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from shunter.contracts.adapters import Http, Llm, ToolAdapters
 from shunter.contracts.base import Duration, Id, Record, Text, Values, tag
 from shunter.contracts.codec import digest
+from shunter.contracts.plan import Plan
 from shunter.contracts.policy import Policy
 from shunter.contracts.remote import Remote
 from shunter.contracts.section import AgentName, Fraction, Names, Section, Texts, Weight, listed
@@ -57,6 +58,8 @@ class Intent(Section):
     """The caller must hold these."""
     review: bool = False
     """Goes straight to a person."""
+    plan: Plan | None = None
+    """Steps that serve it, in place of one agent."""
 
 
 class FieldSpec(Section):
@@ -110,7 +113,11 @@ class Agent(Section):
     languages: Names = []
     """Default: all."""
     hands_off_to: Names = []
-    """Agents or intents. A person is always allowed, the agent itself never."""
+    """Agents, intents or capabilities, to hand off to or to consult. Never the agent itself."""
+    plans: bool | Names = False
+    """It may answer with a plan: of any steps, or of these intents and capabilities."""
+    context_tokens: Annotated[int, Field(ge=1)] | None = None
+    """Default: the policy's."""
     timeout: Duration = 300
     concurrency: Annotated[int, Field(ge=1)] = 100
     """In each worker process."""
@@ -187,8 +194,31 @@ class Catalog(Record, Section):
         return digest(intents, self.policy.signals.model_dump())[:12]
 
     def intent(self, name: str) -> Intent:
-        """A blank one for `UNSURE`, and for an intent that has left the catalog."""
-        return self.intents.get(name) or Intent()
+        """Also of a capability. A blank one for `UNSURE`, and for what has left the catalog."""
+        return self.intents.get(name) or self.capability_intents.get(name) or Intent()
+
+    @cached_property
+    def capability_intents(self) -> dict[str, Intent]:
+        """What each capability comes with when a step names it, so that this is no way round.
+
+        It is the strictest of the intents that need that capability alone or, where there is
+        none, of those that need it among others.
+        """
+        needs = {name: intent.requires or [name] for name, intent in self.intents.items()}
+        found = {}
+        for capability in {
+            name: 0 for agent in self.agents.values() for name in agent.capabilities
+        }:
+            users = [name for name in needs if needs[name] == [capability]]
+            users = users or [name for name in needs if capability in needs[name]]
+            intents = [self.intents[name] for name in users]
+            found[capability] = Intent(
+                inputs=list({name: 0 for intent in intents for name in intent.inputs}),
+                permissions=list({name: 0 for intent in intents for name in intent.permissions}),
+                risk=max((i.risk for i in intents), key=get_args(Risk).index, default="low"),
+                review=any(intent.review for intent in intents),
+            )
+        return found
 
     @cached_property
     def known_fields(self) -> dict[str, FieldSpec]:

@@ -17,6 +17,10 @@ EventType = Literal[
     "delayed",
     "overdue",
     "looked_up",
+    "planned",
+    "forked",
+    "joined",
+    "compressed",
     "waited",
     "commanded",
     "settled",
@@ -36,6 +40,7 @@ class Event(Record):
     request_id: str
     tenant: str
     branch: str
+    """`main`, or the path of a plan's step, such as `main/ideas.2`."""
     version: int
     """The version of the packet that this made or judged."""
     cause: str | None = None

@@ -12,6 +12,8 @@ ANSWER_BYTES = 256 * KIB
 PACKET_BYTES = 640 * KIB
 CALL_BYTES = 32 * KIB  # a tool call's arguments, and as much of its result as is kept as evidence
 SUMMARY_BYTES = 2 * KIB  # an effect's arguments or result, as a result shows them
+PAYLOAD_BYTES = 8 * KIB * KIB  # an answer and its facts, where they are stored by reference
+PLAN_BYTES = 128 * KIB
 DEAD_LETTER_BYTES = 512 * KIB  # of the original value, before base64
 
 ID_CHARACTERS = 200
@@ -23,3 +25,5 @@ ATTEMPTS = 50
 TURNS = 5  # of a session
 CALLS = 200  # in one run of an agent
 EFFECTS = 40  # in one request
+STEPS = 200  # in one request: each item, consultation and replanning counts
+DEPTH = 6  # of plans within plans

@@ -6,15 +6,33 @@ from typing import Any, Literal
 
 from shunter.contracts.base import Carried, Record, tag
 from shunter.contracts.command import Command
+from shunter.contracts.plan import PlanStep
 from shunter.contracts.report import Failure, Report
 from shunter.contracts.request import Request
-from shunter.contracts.result import Effect, Wait
+from shunter.contracts.result import Effect, Evidence, StepStatus, Wait
 
 MAIN = "main"
 
 Rung = Literal["primary", "stand_in", "catch_all"]
-Layer = Literal["caller", "rule", "classifier", "session", "judge", "reply", "handoff", "person"]
+Layer = Literal[
+    "caller",
+    "rule",
+    "classifier",
+    "session",
+    "judge",
+    "reply",
+    "handoff",
+    "plan",
+    "consult",
+    "person",
+]
+PlanSource = Literal["request", "template", "intents", "planner", "consult"]
 Why = Literal["first", "handoff", "retry", "substitute", "resume"]
+
+
+def within(branch: str, owner: str) -> bool:
+    """Whether a branch is that one, or runs a step of its plan at any depth."""
+    return f"{branch}/".startswith(f"{owner}/")
 
 
 class Trace(Carried):
@@ -31,7 +49,7 @@ class Trace(Carried):
 
 class Fact(Carried):
     value: Any
-    source: Literal["context", "text", "reply", "agent", "judge", "session"]
+    source: Literal["context", "text", "reply", "agent", "judge", "session", "plan"]
     agent: str | None = None
     at: datetime
     step: int = 0
@@ -49,6 +67,10 @@ class Goal(Carried):
     """The likeliest intents, best first. The first is the best guess, even when unsure."""
     secondary: list[str] = []
     """Other intents that the request asks for, in order."""
+    mentions: dict[str, str] = {}
+    """Where it asks for several, each with its own words, as mentioned. Each runs as a step."""
+    doubtful: list[str] = []
+    """Intents that the caller has not plainly asked for, so that their side effects need a yes."""
     agent: str | None = None
     """The agent that a handoff or a person named."""
     sender: str | None = None
@@ -92,6 +114,39 @@ class Budget(Carried):
         )
 
 
+class Part(Carried):
+    """One run of a plan's step: the branch that it runs on, and what came of it."""
+
+    step: str | None
+    """None for a replanning."""
+    item: int | None = None
+    """With `for_each`, its number, from 1."""
+    branch: str | None = None
+    """None if no agent was needed to settle it."""
+    status: StepStatus = "running"
+    reason: str = ""
+    detail: str = ""
+    intent: str | None = None
+    """The last that it had, after any handoffs."""
+    path: list[str] = []
+    answer: str = ""
+    """Masked, like the output. Empty where it would only repeat the output."""
+    output: Any = None
+    stored: str | None = None
+    """The key of the answer and output, unless they are small."""
+    degraded: bool = False
+    rerouted: bool = False
+    evidence: list[Evidence] = []
+    commands: list[Command] = []
+    """Those that settled its waits, so that a repeated one is known."""
+    tokens: int = 0
+    cost: float = 0
+
+    @property
+    def name(self) -> str:
+        return f"{self.step or 'replan'}.{self.item}" if self.item else self.step or "replan"
+
+
 class Step(Carried):
     """One attempt by one agent."""
 
@@ -108,6 +163,8 @@ class Step(Carried):
     ran: bool = False
     report: Report | None = None
     failure: Failure | None = None
+    consulted: list[Part] = []
+    """One for each consultation that its report asked for."""
 
 
 class Ruling(Carried):
@@ -120,19 +177,30 @@ class Ruling(Carried):
     """How long the trail was."""
 
 
-class PlanStep(Carried):
-    id: str
-    intent: str | None = None
-    capability: str | None = None
-    after: list[str] = []
-    optional: bool = False
+class Progress(Carried):
+    """A plan under way. Only the branch that owns it holds it; each step is a branch of its own."""
 
-
-class Plan(Carried):
-    """Reserved for requests that need several agents: each step runs as a branch."""
-
+    source: PlanSource
     steps: list[PlanStep]
-    revision: int = 1
+    planner: str | None = None
+    parts: list[Part] = []
+    """In the order that they began."""
+    considered: list[str] = []
+    """The `replan` steps that the planner has been asked about."""
+    replans: int = 0
+
+
+class Assignment(Carried):
+    """What a branch is to do for the plan above it."""
+
+    step: str | None
+    """None for a replanning."""
+    text: str | None = None
+    review: bool = False
+    final: bool = False
+    """Its answer is the one that the caller gets."""
+    begun: list[PlanStep] = []
+    """For a replanning, the steps that cannot be replaced."""
 
 
 class Packet(Record, Carried):
@@ -164,7 +232,13 @@ class Packet(Record, Carried):
     effects: list[Effect] = []
     wait: Wait | None = None
     rulings: list[Ruling] = []
-    plan: Plan | None = None
+    plan: Progress | None = None
+    assignment: Assignment | None = None
+    """None on the main branch."""
+    owner: str = "shunter"
+    """Who words the final reply: `agent:NAME`, `step:ID`, or `shunter` itself."""
+    secrets: dict[str, list[str]] = {}
+    """Values of sensitive fields that its steps met, which must stay masked."""
 
     @property
     def key(self) -> tuple[str, str]:
@@ -188,8 +262,38 @@ class Packet(Record, Carried):
         return sum(bool(step.failure and step.failure.reason == "worker_lost") for step in steps)
 
     @property
+    def parts(self) -> list[Part]:
+        """All that other branches have done for this one."""
+        consulted = [part for step in self.trail for part in step.consulted]
+        return consulted + (self.plan.parts if self.plan else [])
+
+    @property
     def path(self) -> list[str]:
-        return [agent for agent, _ in groupby(step.agent for step in self.trail if step.ran)]
+        ran = []
+        for step in self.trail:
+            ran += [step.agent] * step.ran + [a for part in step.consulted for a in part.path]
+        ran += [agent for part in (self.plan.parts if self.plan else []) for agent in part.path]
+        return [agent for agent, _ in groupby(ran)]
+
+    @property
+    def commands(self) -> list[Command]:
+        """Those that settled a wait of this branch, or of one that it has joined."""
+        joined = [command for part in self.parts for command in part.commands]
+        return [ruling.command for ruling in self.rulings] + joined
+
+    @property
+    def rerouted(self) -> bool:
+        """Whether any work here went on to another agent than the first that was chosen."""
+        return (
+            any(step.why in ("handoff", "substitute") for step in self.trail)
+            or any(ruling.command.command == "reassign" for ruling in self.rulings)
+            or any(part.rerouted for part in self.parts)
+        )
+
+    @property
+    def speaks(self) -> bool:
+        """Whether this branch's answer is the one that the caller gets."""
+        return self.assignment is None or self.assignment.final
 
     @property
     def text(self) -> str:

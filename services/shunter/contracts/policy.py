@@ -69,6 +69,23 @@ class Judge(Endpoint):
     """Below this, the classifier's verdict stands."""
 
 
+class Plans(Section):
+    steps: Annotated[int, Field(ge=1, le=limits.STEPS)] = 100
+    """In one request. Each item, consultation and replanning counts as one."""
+    replans: Annotated[int, Field(ge=0)] = 3
+    """How often one plan may be replaced."""
+    several_intents: bool = True
+    """Whether every intent that a request asks for is run, or only the first."""
+
+
+class Context(Section):
+    tokens: Annotated[int, Field(ge=1)] = 4000
+    """What an agent is shown at most, unless it has its own `context_tokens`."""
+    summariser: Endpoint | None = None
+    timeout: Duration = 10
+    """For the summariser. Without its answer, a text's beginning stands for it."""
+
+
 class Calibration(Section):
     """Written by `shunter tune`, for one encoder and one set of intents."""
 
@@ -107,6 +124,8 @@ class Policy(Section):
     lease: Duration = 15
     """How long a silent worker is taken to be alive."""
     budget: Ceiling = Ceiling()
+    plans: Plans = Plans()
+    context: Context = Context()
     expiry: Expiry = Expiry()
     stand_ins: dict[Id, Id] = {}
     """For a capability, the nearby one to fall back to."""

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from shunter.contracts.base import Carried, Record, tag
+from shunter.contracts.plan import Plan
 
 FailureKind = Literal["runtime", "capability", "quality", "argument", "denied", "unknown_effect"]
 
@@ -13,6 +14,8 @@ class Answer(Carried):
     type: Literal["answer"] = "answer"
     text: str
     output: Any = None
+    stored: str | None = None
+    """The key of the whole text and output, when they are too large for a packet."""
 
 
 class Handoff(Carried):
@@ -23,6 +26,25 @@ class Handoff(Carried):
     reason: str = ""
     constraints: dict[str, Any] = {}
     unresolved: list[str] = []
+
+
+class Consultation(Carried):
+    to: str
+    """An agent, an intent or a capability."""
+    text: str = ""
+    facts: dict[str, Any] = {}
+
+
+class Consult(Carried):
+    """The agent is to run again once these have been answered."""
+
+    type: Literal["consult"] = "consult"
+    asks: list[Consultation]
+
+
+class Planned(Carried):
+    type: Literal["plan"] = "plan"
+    plan: Plan
 
 
 class Question(Carried):
@@ -55,7 +77,7 @@ class Failure(Carried):
     retry_after: float | None = None
 
 
-Action = Answer | Handoff | Question | Proposal | Escalation | Failure
+Action = Answer | Handoff | Consult | Planned | Question | Proposal | Escalation | Failure
 
 
 class Call(Carried):
@@ -73,6 +95,19 @@ class Call(Carried):
     """Answered from the record; the tool did not run again."""
 
 
+class Compression(Carried):
+    """What was shortened to fit an agent's context budget."""
+
+    budget: int
+    before: int
+    after: int
+    summarised: list[str] = []
+    dropped: list[str] = []
+    """Only their identifiers were shown."""
+    model: str | None = None
+    """The one that wrote summaries, if any did."""
+
+
 class Report(Record, Carried):
     """It travels inside its packet, as the last step of the trail."""
 
@@ -80,6 +115,9 @@ class Report(Record, Carried):
     action: Annotated[Action, Field(discriminator="type")]
     calls: list[Call] = []
     facts: dict[str, Any] = {}
+    cited: list[str] = []
+    """Identifiers that it repeats from other steps' results, which the runtime showed it."""
+    compression: Compression | None = None
     seconds: float = 0
     tokens: int = 0
     cost: float = 0

@@ -1,14 +1,15 @@
 """What an upstream system publishes."""
 
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, model_validator
 from pydantic.json_schema import SkipJsonSchema
 
 from shunter.contracts import limits
 from shunter.contracts.base import Duration, Id, Record, Text, Values, Written, tag
 from shunter.contracts.codec import Unreadable, decode, digest, encode, parse, validate
+from shunter.contracts.plan import Plan
 
 DEFAULT_TENANT = "default"
 
@@ -38,6 +39,8 @@ class Request(Record, Written):
     permissions: list[str] = []
     intent: Id | None = None
     """Skips classification, never the policy."""
+    plan: Plan | None = None
+    """Steps to run, in place of an intent. Each meets the policy on its own."""
     language: Id | None = None
     """Such as `en` or `zh`. Read from the text when it is not given."""
     can_answer: bool = True
@@ -54,6 +57,12 @@ class Request(Record, Written):
     """Comes back on every result."""
     source: SkipJsonSchema[Id | None] = None
     """The catalog's source that it came from. The router sets it, whatever the record says."""
+
+    @model_validator(mode="after")
+    def _asks_for_one_thing(self) -> Self:
+        if self.intent and self.plan:
+            raise ValueError("give an intent or a plan, not both")
+        return self
 
     def fingerprint(self) -> str:
         """The same for two sendings of one request, however their JSON was laid out."""

@@ -8,6 +8,7 @@ from shunter.contracts.base import Carried, Model, Record, tag
 Ending = Literal["completed", "rejected", "failed", "cancelled"]
 Waiting = Literal["needs_input", "needs_approval", "needs_review"]
 WaitKind = Literal["question", "approval", "review"]
+StepStatus = Literal[Ending, "running", "skipped", "replaced"]
 
 
 class Evidence(Model):
@@ -45,11 +46,23 @@ class Wait(Carried):
     """The field that the question asks for."""
     options: list[str] = []
     """The intents that the question offers."""
+    step: str | None = None
+    """The step of a plan that waits."""
     tool: str | None = None
     arguments: dict[str, Any] | None = None
     facts: dict[str, Any] = {}
     """For a review: what agents have found so far."""
     expires_at: datetime | None = None
+
+
+class StepResult(Model):
+    id: str
+    """With `for_each`, followed by a dot and the item's number."""
+    status: StepStatus
+    reason: str = ""
+    path: list[str] = []
+    tokens: int = 0
+    cost: float = 0
 
 
 class Result(Record):
@@ -81,8 +94,12 @@ class Result(Record):
     answer: str
     """Always something to show the caller: the answer, the question or a holding message."""
     output: Any = None
+    stored: str | None = None
+    """Set when the answer and output are too large for a record. The key fetches them whole."""
     degraded: bool = False
-    """A stand-in or the catch-all agent answered, in place of one with the capability."""
+    """A stand-in or the catch-all agent answered, or an optional step of the plan failed."""
+    steps: list[StepResult] = []
+    """Those of the plan that have begun."""
     evidence: list[Evidence] = []
     effects: list[Effect] = []
     waits: list[Wait] = []

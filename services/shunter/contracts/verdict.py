@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from shunter.contracts.base import Carried, Record, tag
-from shunter.contracts.packet import Packet, Why
+from shunter.contracts.packet import MAIN, Packet, PlanSource, Why
 from shunter.contracts.report import Failure
 from shunter.contracts.result import Ending, Wait
 
@@ -35,8 +35,15 @@ class Hold(Carried):
     wait: Wait
 
 
+class Fork(Carried):
+    """For the keeper: run a plan. It names only the source, so that it cannot bring its own."""
+
+    type: Literal["fork"] = "fork"
+    source: PlanSource
+
+
 class End(Carried):
-    """For the keeper: settle the request."""
+    """For the keeper: settle the request, or the step of a plan."""
 
     type: Literal["end"] = "end"
     status: Ending
@@ -44,7 +51,7 @@ class End(Carried):
     detail: str = ""
 
 
-Next = Recover | Route | Hold | End
+Next = Recover | Route | Hold | Fork | End
 
 
 def review(reason: str, detail: str = "") -> Hold:
@@ -71,3 +78,4 @@ class Lookup(Record):
     request_id: str
     tenant: str
     agent: str
+    branch: str = MAIN

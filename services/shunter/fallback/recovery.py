@@ -35,6 +35,7 @@ def recover(delivery: Delivery, verdict: Verdict, failure: Failure, world: World
         attempt=packet.step.attempt,
         failure_kind=failure.kind,
         reason=failure.reason,
+        detail=failure.detail,
         delay=next.delay if isinstance(next, Route) and next.delay else None,
     )
     send: list[Record] = [event, verdict.but(next=next, failure=failure, cause=event.id)]
@@ -75,5 +76,5 @@ def _next(packet: Packet, failure: Failure, world: World) -> Route | Hold | End:
 def _backoff(packet: Packet, retries: int, retry_after: float, world: World) -> float:
     """Between half and all of a doubling delay, and never sooner than the provider asked."""
     full = min(world.policy.max_backoff, world.policy.backoff * 2.0**retries)
-    jitter = fraction(packet.key, packet.version) * full / 2
+    jitter = fraction(packet.key, packet.version, *packet.branch.split("/")[1:]) * full / 2
     return round(max(full / 2, retry_after) + jitter + 0.0005, 3)

@@ -10,7 +10,7 @@ from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.codec import encode
 from shunter.contracts.command import Command
-from shunter.contracts.packet import Goal, Packet, Trace
+from shunter.contracts.packet import Budget, Goal, Packet, Trace
 from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Route
 from shunter.decision import Decision, World
@@ -54,7 +54,7 @@ def _forestall(command: Command, world: World) -> Entry:
 
 
 def _obey(command: Command, entry: Entry, world: World) -> Decision:
-    packet, wait, verb = entry.packet, entry.packet.wait, command.command
+    packet, verb = entry.packet, command.command
     repeat = Decision([entry.result] if entry.result else [])
     if verb == "mark":
         about = command.model_dump(include={"by", "fault", "intent", "agent", "text"})
@@ -65,12 +65,14 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
     if verb == "cancel":
         end = End(status="cancelled", reason="cancelled", detail=command.text or "")
         return _end(command, entry, packet, end, world)
+    entry = _addressed(command, entry)
+    packet, wait = entry.packet, entry.packet.wait
     if verb == "replay":
         if wait is None or wait.reason != CRASHED or command.wait_id not in (None, wait.wait_id):
             return repeat
-    elif any(ruling.wait.wait_id == command.wait_id for ruling in packet.rulings):
-        return repeat
     elif wait is None or wait.wait_id != command.wait_id:
+        if entry.command_for(command.wait_id):
+            return repeat
         raise NotAllowed("unknown_wait", f"{command.request_id} has no wait {command.wait_id}")
     if _ONLY_FOR.get(verb, wait.kind) != wait.kind:
         raise NotAllowed(
@@ -97,7 +99,7 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
     if verb == "reassign":
         packet = _reassign(packet, command, world)
     if verb in ("reassign", "replay"):
-        packet = packet.but(budget=world.budget_for(packet.request))
+        packet = packet.but(budget=_renewed(packet, world))
     else:
         packet = _stop_the_clock(packet, entry, world)
     if len(encode(packet)) > limits.RECORD_BYTES - 64 * limits.KIB:
@@ -109,6 +111,17 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
     event = world.event(packet, "commanded", **_about(shown))
     entry, verdict = fence.pass_on(entry, packet, Route(why="resume"), event.id, world)
     return Decision([event, verdict], entry, marks)
+
+
+def _addressed(command: Command, entry: Entry) -> Entry:
+    """Seen from the branch whose wait the command is for, if there is one."""
+    for name, branch in entry.waiting.items():
+        wait = branch.packet.wait
+        if wait and (
+            wait.wait_id == command.wait_id or (not command.wait_id and wait.reason == CRASHED)
+        ):
+            return entry.on(name)
+    return entry
 
 
 def _rule_late(command: Command, entry: Entry, world: World) -> Decision | None:
@@ -138,8 +151,7 @@ def _rule_late(command: Command, entry: Entry, world: World) -> Decision | None:
 
 def _end(command: Command, entry: Entry, packet: Packet, end: End, world: World) -> Decision:
     event = world.event(fence.next_version(entry, packet), "commanded", **_about(command))
-    closed = close(entry, packet, end, event.id, world)
-    return replace(closed, send=[event, *closed.send])
+    return close(entry, packet, end, event.id, world).after(event)
 
 
 def _about(command: Command) -> dict[str, Any]:
@@ -152,6 +164,17 @@ def _about(command: Command) -> dict[str, Any]:
         include={"command", "wait_id", "by", "text", "agent", "happened", "effect"}
     )
     return {"summary": " ".join(filter(None, parts))} | data
+
+
+def _renewed(packet: Packet, world: World) -> Budget:
+    """A whole budget again, or a share of one for a step, which gives back what it leaves."""
+    whole = world.budget_for(packet.request)
+    if packet.assignment is None:
+        return whole
+    ways, left = world.policy.plans.steps, packet.budget
+    return whole.but(
+        tokens=max(left.tokens, whole.tokens // ways, 1), cost=max(left.cost, whole.cost / ways)
+    )
 
 
 def _stop_the_clock(packet: Packet, entry: Entry, world: World) -> Packet:

@@ -76,7 +76,7 @@ def _take(entry: Entry, reason: str, detail: str, world: World) -> Decision:
         fence.advance(entry, "settling", verdict, world, world.now), verdict, world
     )
     marks = [Mark(fleet.of_agent(step.agent, step.capabilities), good=False)] if step.ran else []
-    return replace(then, send=[event, *then.send], marks=marks)
+    return replace(then.after(event), marks=marks)
 
 
 def _await_effects(entry: Entry, verdict: Verdict, world: World) -> Decision:
@@ -89,7 +89,9 @@ def _await_effects(entry: Entry, verdict: Verdict, world: World) -> Decision:
     ]
     if askable and entry.branch.state == "settling":
         tenant, request_id = entry.packet.key
-        lookup = Lookup(request_id=request_id, tenant=tenant, agent=askable[0].agent)
+        lookup = Lookup(
+            request_id=request_id, tenant=tenant, agent=askable[0].agent, branch=entry.name
+        )
         return Decision(
             [lookup], entry.with_branch(state="looking", due=world.after(world.policy.pickup))
         )

@@ -2,16 +2,20 @@
 
 from typing import Any
 
-from shunter.contracts.codec import digest
-from shunter.contracts.packet import Packet
-from shunter.contracts.report import Answer, Call
-from shunter.contracts.result import Evidence, Result, Wait, Waiting, WaitKind
+from shunter.contracts import limits
+from shunter.contracts.base import clip
+from shunter.contracts.codec import digest, dumps, encode
+from shunter.contracts.packet import MAIN, Packet
+from shunter.contracts.result import Result, StepResult, Wait, Waiting, WaitKind
 from shunter.contracts.verdict import End
 from shunter.decision import World
+from shunter.keeper import answers, branching, parts
+from shunter.ledger import payloads
+from shunter.ledger.entry import Entry
 from shunter.policy import wording
 from shunter.policy.masking import Mask
 
-_STATUS: dict[WaitKind, Waiting] = {
+STATUS: dict[WaitKind, Waiting] = {
     "question": "needs_input",
     "approval": "needs_approval",
     "review": "needs_review",
@@ -19,33 +23,46 @@ _STATUS: dict[WaitKind, Waiting] = {
 _EVIDENCE = 500
 
 
-def waiting(packet: Packet, wait: Wait, sequence: int, world: World) -> Result:
-    mask, status = Mask(packet, world.catalog), _STATUS[wait.kind]
-    shown = wait.but(
+def waiting(entry: Entry, world: World) -> Result:
+    """All that the request waits for. The first wait decides the status, and questions lead."""
+    main = entry.on(MAIN)
+    packet = branching.gathered(main, main.packet).but(effects=main.effects)
+    for branch in main.others.values():
+        packet = parts.returned(packet, branch.packet, world)
+    waits = [
+        _shown(b.packet.wait, b.packet, world) for b in entry.waiting.values() if b.packet.wait
+    ]
+    waits.sort(key=lambda wait: wait.kind != "question")
+    while len(waits) > 1 and sum(len(encode(wait)) for wait in waits) > limits.ANSWER_BYTES:
+        waits.pop()  # it is shown once others have been settled
+    first, status = waits[0], STATUS[waits[0].kind]
+    answer = first.question or wording.say(packet.language, status)
+    return _result(
+        entry, packet, world, status=status, reason=first.reason, answer=answer, waits=waits
+    )
+
+
+def _shown(wait: Wait, packet: Packet, world: World) -> Wait:
+    mask = Mask(packet, world.catalog)
+    return wait.but(
         **{name: mask(getattr(wait, name)) for name in ("detail", "question", "arguments", "facts")}
     )
-    answer = shown.question or wording.say(packet.language, status)
-    return _result(
-        packet, sequence, mask, status=status, reason=wait.reason, answer=answer, waits=[shown]
-    )
 
 
-def final(packet: Packet, end: End, sequence: int, world: World) -> Result:
-    mask = Mask(packet, world.catalog)
-    action = packet.step.report.action if packet.trail and packet.step.report else None
-    content: dict[str, Any]
-    if end.reason == "answered" and isinstance(action, Answer):
-        degraded = packet.step.rung != "primary"
-        content = {
-            "answer": mask.text(action.text),
-            "output": mask(action.output),
-            "degraded": degraded,
-        }
-    elif end.reason == "resolved":
-        content = {"answer": mask.text(end.detail) or wording.say(packet.language, "resolved")}
+def final(entry: Entry, packet: Packet, end: End, world: World) -> tuple[Entry, Result]:
+    """The entry holds the answer, if that is too large for the result."""
+    mask, said = Mask(packet, world.catalog), answers.of(entry, packet, end)
+    content: dict[str, Any] = {"answer": mask.text(said.text), "output": mask(said.output)}
+    if end.status == "completed":
+        content["degraded"] = said.degraded
     else:
-        content = {"answer": _bad_news(packet, end), "detail": mask.text(end.detail)}
-    return _result(packet, sequence, mask, status=end.status, reason=end.reason, **content)
+        content["answer"] = "\n\n".join(filter(None, [_bad_news(packet, end), content["answer"]]))
+        content["detail"] = mask.text(end.detail)
+    if len(dumps(whole := [content["answer"], content["output"]])) > limits.ANSWER_BYTES:
+        entry, key = payloads.store(entry, whole)
+        answer = clip(content["answer"], limits.REPLY_CHARACTERS)
+        content |= {"answer": answer, "output": None, "stored": key}
+    return entry, _result(entry, packet, world, status=end.status, reason=end.reason, **content)
 
 
 def _bad_news(packet: Packet, end: End) -> str:
@@ -57,7 +74,10 @@ def _bad_news(packet: Packet, end: End) -> str:
     return " ".join(sentences)
 
 
-def _result(packet: Packet, sequence: int, mask: Mask, **content: Any) -> Result:
+def _result(entry: Entry, packet: Packet, world: World, **content: Any) -> Result:
+    mask = Mask(packet, world.catalog)
+    sequence = entry.result.sequence + 1 if entry.result else 1
+    planned = packet.plan.parts if packet.plan and packet.plan.source != "consult" else []
     return Result(
         id=digest(packet.key, packet.trace.span_id, sequence),
         request_id=packet.request_id,
@@ -70,20 +90,19 @@ def _result(packet: Packet, sequence: int, mask: Mask, **content: Any) -> Result
         continues=packet.continues.request_id if packet.continues else None,
         intent=packet.goal.intent or None,
         path=packet.path,
-        evidence=_evidence(packet)[-_EVIDENCE:],
+        steps=[
+            StepResult(
+                id=p.name,
+                status=p.status,
+                reason=p.reason,
+                path=p.path,
+                tokens=p.tokens,
+                cost=p.cost,
+            )
+            for p in planned[-2 * limits.STEPS :]
+            if p.step
+        ],
+        evidence=parts.evidence(packet)[-_EVIDENCE:],
         effects=[e.but(arguments=mask(e.arguments), result=mask(e.result)) for e in packet.effects],
         **content,
     )
-
-
-def _evidence(packet: Packet) -> list[Evidence]:
-    """Every call, but not again when it was only answered from the record."""
-    calls: list[Call] = []
-    for call in (call for step in packet.trail if step.report for call in step.report.calls):
-        seen = call.replayed and any(
-            (known.tool, known.arguments, known.ok) == (call.tool, call.arguments, call.ok)
-            for known in calls
-        )
-        if not seen:
-            calls.append(call)
-    return [Evidence(tool=call.tool, ok=call.ok) for call in calls]

@@ -15,11 +15,15 @@ from shunter.contracts.verdict import Verdict
 from shunter.decision import NOTHING, Decision
 from shunter.jobs import Job
 from shunter.keeper.commands import obey
-from shunter.keeper.settling import keep
-from shunter.ledger.store import Decided, Edit
+from shunter.keeper.settling import keep, retold
+from shunter.ledger.store import Decide, Decided, edit_of
 
 HOOK_SECONDS = 30
 _HOOK_PAUSES = (0, 1, 5)
+
+
+def _told(decide: Decide) -> Decide:
+    return lambda entry, world: retold(entry, decide(entry, world), world)
 
 
 class Outcomes(Service[Verdict]):
@@ -30,7 +34,7 @@ class Outcomes(Service[Verdict]):
         return decode(Verdict, delivery.value)
 
     async def decide(self, batch: Sequence[tuple[Delivery, Verdict]]) -> Decided:
-        edits: list[Edit] = [(verdict.packet.key, partial(keep, verdict)) for _, verdict in batch]
+        edits = [edit_of(verdict.packet, _told(partial(keep, verdict))) for _, verdict in batch]
         return await self.host.ledger.change(edits, self.world)
 
 
@@ -42,7 +46,7 @@ class Commands(Service[Command]):
         return decode(Command, delivery.value)
 
     async def decide(self, batch: Sequence[tuple[Delivery, Command]]) -> Decided:
-        edits: list[Edit] = [((c.tenant, c.request_id), partial(obey, d, c)) for d, c in batch]
+        edits = [((c.tenant, c.request_id), _told(partial(obey, d, c))) for d, c in batch]
         return await self.host.ledger.change(edits, self.world)
 
 
@@ -56,12 +60,11 @@ class ReviewHook(Service[Result]):
         return decode(Result, delivery.value)
 
     async def decide(self, batch: Sequence[tuple[Delivery, Result]]) -> Decided:
-        reviews = {r.id: (d, r) for d, r in batch if r.status == "needs_review"}.values()
+        due = [(d, r) for d, r in batch if any(wait.kind == "review" for wait in r.waits)]
+        reviews = {result.id: (delivery, result) for delivery, result in due}.values()
         # Not those already dealt with, as when the hook is new and the topic is not.
         entries = await self.host.ledger.read({(r.tenant, r.request_id) for _, r in reviews})
-        current = {
-            e.result.id for e in entries.values() if e.result and e.branch.state == "waiting"
-        }
+        current = {e.result.id for e in entries.values() if e.result and e.waiting}
         return Decided.of(
             await asyncio.gather(*(self._tell(d, r) for d, r in reviews if r.id in current))
         )

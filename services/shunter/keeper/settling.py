@@ -1,18 +1,18 @@
-"""The keeper's advances: to a timer, to a person, to the end."""
+"""The keeper's advances: to a timer, to a person, to a plan, to the end."""
 
 from dataclasses import replace
 
 from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.codec import digest, dumps
-from shunter.contracts.packet import Packet
+from shunter.contracts.packet import MAIN, Packet, within
 from shunter.contracts.result import Wait
-from shunter.contracts.verdict import OUT_OF_TIME, End, Hold, Route, Verdict
+from shunter.contracts.verdict import OUT_OF_TIME, End, Fork, Hold, Route, Verdict
 from shunter.decision import NOTHING, Decision, World
-from shunter.keeper import results
+from shunter.keeper import branching, results
 from shunter.ledger import fence
 from shunter.ledger.entry import Entry
-from shunter.policy import facts
+from shunter.policy import facts, plans
 
 
 def keep(verdict: Verdict, entry: Entry | None, world: World) -> Decision:
@@ -22,6 +22,11 @@ def keep(verdict: Verdict, entry: Entry | None, world: World) -> Decision:
     cause = verdict.cause
     match verdict.next:
         case End() as end:
+            return close(entry, packet, end, cause, world)
+        case Fork(source=source):
+            return _go_on(branching.begin(entry, packet, source, cause, world))
+        case Hold(wait=wait) if plans.fails_step(packet, wait):
+            end = End(status="failed", reason=wait.reason, detail=wait.detail)
             return close(entry, packet, end, cause, world)
         case Hold(wait=wait) if wait.kind == "review" or world.now < packet.budget.deadline:
             return hold(entry, packet, wait, cause, world)
@@ -53,46 +58,52 @@ def hold(entry: Entry, packet: Packet, wait: Wait, cause: str | None, world: Wor
     }
     wait = wait.but(
         wait_id="w-" + digest(packet.trace.span_id, packet.branch, packet.version)[:10],
+        step=packet.branch.partition("/")[2] or None,
         detail=clip(wait.detail, 4 * limits.NOTE_CHARACTERS),
         facts=dict(list(small.items())[-20:]) if wait.kind == "review" else {},
         expires_at=max(world.now, min(expires, packet.request.deadline or expires)),
     )
     packet = packet.but(wait=wait)
-    result = results.waiting(packet, wait, _sequence(entry), world)
+    entry = fence.advance(entry, "waiting", packet, world, wait.expires_at)
+    result, status = results.waiting(entry, world), results.STATUS[wait.kind]
     event = world.event(
         packet,
         "waited",
-        f"{result.status}: {wait.reason}",
+        f"{status}: {wait.reason}",
         cause=cause,
-        status=result.status,
+        status=status,
+        kind=wait.kind,
         reason=wait.reason,
+        detail=clip(wait.detail) or None,
         wait_id=wait.wait_id,
         question=wait.question,
         tool=wait.tool,
         path=result.path,
     )
-    entry = fence.advance(replace(entry, result=result), "waiting", packet, world, wait.expires_at)
-    return Decision([event, result], entry)
+    return Decision([event, result], replace(entry, result=result))
 
 
 def close(entry: Entry, packet: Packet, end: End, cause: str | None, world: World) -> Decision:
-    """End the request, once any side effect that is under way has had its chance to end."""
+    """End a branch and all under it, once any side effect under way has had its chance to end."""
+    owner = branching.abandon(entry, packet, cause, world)
+    entry, packet = owner.entry, owner.packet
     under_way = entry.claims_in("started")
     if end.reason != "superseded":  # or its successor goes on with them
-        for claim in [claim for claim in entry.claims if claim.followed]:
+        for claim in [c for c in entry.claims if c.followed and within(c.branch, entry.name)]:
             entry = entry.with_claim(claim.but(state="started"))  # the look-up cancels it
     if not entry.claims_in("started"):
-        return settle(entry, packet, end, cause, world)
+        return settle(entry, packet, end, cause, world).after(*owner.send)
     verdict = Verdict(packet=fence.next_version(entry, packet), next=end, cause=cause)
+    entry = replace(entry, state="closing") if entry.name == MAIN else entry
     due = world.after(world.policy.lease if under_way else 0)
-    return Decision(
-        [], fence.advance(replace(entry, state="closing"), "settling", verdict, world, due)
-    )
+    return Decision(owner.send, fence.advance(entry, "settling", verdict, world, due))
 
 
 def settle(entry: Entry, packet: Packet, end: End, cause: str | None, world: World) -> Decision:
+    if entry.name != MAIN:
+        return _go_on(branching.join(entry, packet, end, cause, world))
     packet = fence.next_version(entry, packet.but(wait=None))
-    result = results.final(packet, end, _sequence(entry), world)
+    entry, result = results.final(entry, packet, end, world)
     event = world.event(
         packet,
         "settled",
@@ -102,6 +113,7 @@ def settle(entry: Entry, packet: Packet, end: End, cause: str | None, world: Wor
         reason=end.reason,
         intent=result.intent,
         path=result.path,
+        rerouted=packet.rerouted or None,
         answer=clip(result.answer),
         effects=[{"tool": e.tool, "key": e.key, "status": e.status} for e in result.effects]
         or None,
@@ -110,5 +122,18 @@ def settle(entry: Entry, packet: Packet, end: End, cause: str | None, world: Wor
     return Decision([event, result], entry)
 
 
-def _sequence(entry: Entry) -> int:
-    return entry.result.sequence + 1 if entry.result else 1
+def _go_on(owner: branching.Owner) -> Decision:
+    if owner.end is None:
+        return Decision(owner.send, owner.entry)
+    return close(owner.entry, owner.packet, owner.end, owner.cause, owner.world).after(*owner.send)
+
+
+def retold(before: Entry | None, decision: Decision, world: World) -> Decision:
+    """Where one wait has gone and others remain, a new result lists those."""
+    entry = decision.entry
+    if before is None or entry is None or not entry.others or entry.result is not before.result:
+        return decision
+    if not entry.waiting or entry.waiting.keys() == before.waiting.keys():
+        return decision
+    result = results.waiting(entry, world)
+    return replace(decision, send=[*decision.send, result], entry=replace(entry, result=result))

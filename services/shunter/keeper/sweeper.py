@@ -9,11 +9,11 @@ from shunter.bus.letters import CRASHED
 from shunter.bus.loop import BATCH
 from shunter.bus.message import messages_of
 from shunter.contracts.result import Wait
-from shunter.decision import Decision, World
+from shunter.decision import NOTHING, Decision, World
 from shunter.host import Host
 from shunter.keeper.overdue import sweep
-from shunter.keeper.settling import hold
-from shunter.ledger.entry import BranchState, Entry
+from shunter.keeper.settling import hold, retold
+from shunter.ledger.entry import BranchState, Entry, Unfetched
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +42,13 @@ class Sweeper:
         if unsent := await host.ledger.unpublished(self._world()):
             await host.publish(unsent, began)
         now = host.clock()
-        keys = await host.ledger.overdue(now, self._spared(now), BATCH)
-        if keys:
-            decided = await host.ledger.change([(key, _safely) for key in keys], self._world)
+        spared = self._spared(now)
+        overdue = await host.ledger.overdue(now, spared, BATCH)
+        if overdue:
+            edits = [(key, partial(_sweep_one, spared)) for key in overdue]
+            decided = await host.ledger.change(edits, self._world)
             await host.publish(decided, now)
-        return unsent is not None or len(keys) == BATCH
+        return unsent is not None or len(overdue) == BATCH
 
     def _spared(self, now: datetime) -> tuple[BranchState, ...]:
         if not self._in_touch(now):
@@ -71,15 +73,24 @@ class Sweeper:
         return now - self._in_touch_since >= half_lease
 
 
-def _safely(entry: Entry | None, world: World) -> Decision:
+def _sweep_one(spared: tuple[BranchState, ...], entry: Entry | None, world: World) -> Decision:
+    """The branch that is longest overdue."""
+    branches = entry.branches if entry else {}
+    dues = [(b.due, name) for name, b in branches.items() if b.due and b.state not in spared]
+    if entry is None or not dues:
+        return NOTHING
+    return retold(entry, _safely(entry.on(min(dues)[1]), world), world)
+
+
+def _safely(entry: Entry, world: World) -> Decision:
     """One request that cannot be swept must not stop the sweep of all the others."""
     try:
         decision = sweep(entry, world)
         messages_of(decision.send)  # raises for a record that could not be sent
         return decision
+    except Unfetched:
+        raise
     except Exception as error:
-        if entry is None:
-            raise
         detail = f"the keeper raised {type(error).__name__}"
         log.error("%s while sweeping request %s", detail, entry.packet.request_id)
         return hold(

@@ -1,13 +1,16 @@
 """What the ledger holds for one request, as decisions see it. There is no SQL here."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from shunter.contracts import limits
 from shunter.contracts.base import Model
-from shunter.contracts.codec import dumps
-from shunter.contracts.packet import Packet
+from shunter.contracts.codec import dumps, parse, validate
+from shunter.contracts.command import Command
+from shunter.contracts.packet import MAIN, Packet, within
 from shunter.contracts.remote import RemoteTask
 from shunter.contracts.result import Effect, Result
 from shunter.contracts.verdict import Verdict
@@ -30,6 +33,7 @@ BranchState = Literal[
     "settling",  # taken from a worker, which may still be in the middle of a side effect
     "looking",  # a worker has been asked to look that side effect up
     "waiting",  # for a person
+    "joining",  # for the steps of its plan, each a branch with a due time of its own
     "done",
 ]
 ClaimState = Literal[
@@ -47,6 +51,7 @@ class Claim(Model):
     key: str
     tool: str
     agent: str
+    branch: str = MAIN
     arguments: dict[str, Any]
     state: ClaimState = "started"
     holder: str
@@ -90,25 +95,84 @@ class Claim(Model):
 @dataclass(frozen=True)
 class Branch:
     state: BranchState
-    record: Packet | Verdict
-    """The packet, with the verdict that is to move it if the last advance made one."""
+    held: Packet | Verdict | bytes
+    """Left as it was stored until it is needed, so that a step does not pay for its siblings."""
     since: datetime
     due: datetime | None
     """When the keeper's sweep looks at it. For a running step, the end of the lease."""
+
+    @cached_property
+    def record(self) -> Packet | Verdict:
+        """The packet, with the verdict that is to move it if the last advance made one."""
+        if not isinstance(self.held, bytes):
+            return self.held
+        data = parse(self.held)
+        return validate(Verdict, data) if "packet" in data else validate(Packet, data)
 
     @property
     def packet(self) -> Packet:
         return self.record.packet if isinstance(self.record, Verdict) else self.record
 
 
+class Unfetched(Exception):
+    """A decision needs payloads. The ledger fetches them, and has it made again."""
+
+    def __init__(self, keys: list[str]) -> None:
+        self.keys = keys
+
+
 @dataclass(frozen=True)
 class Entry:
+    """A request, seen from one of its branches. It is loaded as seen from the main one."""
+
     fingerprint: str
     branch: Branch
     state: RequestState = "open"
     result: Result | None = None
     """The latest one."""
     claims: tuple[Claim, ...] = ()
+    name: str = MAIN
+    """Of `branch`."""
+    others: Mapping[str, Branch] = field(default_factory=dict)
+    """The main branch and the open ones, but for `branch`."""
+    forks: int = 0
+    """How many branches it has opened."""
+    payloads: Mapping[str, bytes] = field(default_factory=dict)
+    """Those that have been fetched, or are to be stored."""
+
+    @property
+    def branches(self) -> dict[str, Branch]:
+        return {**self.others, self.name: self.branch}
+
+    def on(self, name: str) -> Self:
+        """The same request, seen from another of its `branches`."""
+        if name == self.name:
+            return self
+        others = self.branches
+        return replace(self, branch=others.pop(name), name=name, others=others)
+
+    @property
+    def waiting(self) -> dict[str, Branch]:
+        """The branches that wait for a person, the oldest first."""
+        found = [(b.since, name, b) for name, b in self.branches.items() if b.state == "waiting"]
+        return {name: branch for _, name, branch in sorted(found)}
+
+    @property
+    def at_rest(self) -> Self:
+        """Seen from the branch that waits for a person, if all else waits for that one."""
+        leaves = [name for name, b in self.branches.items() if b.state not in ("joining", "done")]
+        return self.on(leaves[0]) if len(leaves) == 1 and self.waiting else self
+
+    def command_for(self, wait_id: str | None) -> Command | None:
+        """The command that settled a wait, on whichever branch."""
+        known = (command for b in self.branches.values() for command in b.packet.commands)
+        return next((command for command in known if command.wait_id == wait_id), None)
+
+    def fetch(self, keys: Iterable[str]) -> dict[str, Any]:
+        wanted = list(keys)
+        if missing := [key for key in wanted if key not in self.payloads]:
+            raise Unfetched(missing)
+        return {key: parse(self.payloads[key]).get("value") for key in wanted}
 
     @property
     def packet(self) -> Packet:
@@ -116,10 +180,11 @@ class Entry:
 
     @property
     def effects(self) -> list[Effect]:
-        return [claim.summary() for claim in self.claims if claim.state != "void"]
+        return [c.summary() for c in self.claims_in("started", "done", "unknown", "repeatable")]
 
     def claims_in(self, *states: ClaimState) -> list[Claim]:
-        return [claim for claim in self.claims if claim.state in states]
+        """Those of this branch and of the steps under it."""
+        return [c for c in self.claims if c.state in states and within(c.branch, self.name)]
 
     def with_claim(self, claim: Claim) -> Self:
         claims = {known.key: known for known in self.claims} | {claim.key: claim}

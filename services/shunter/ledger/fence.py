@@ -10,7 +10,11 @@ different verdicts, travel the topics at once. The fence lets one of them throug
 3. What the winner is to publish is stored in the same transaction, and struck off once the broker
    has it. If the winner dies first, the keeper's sweep publishes it. Losers publish nothing, so
    duplicates never multiply down the chain.
-4. Every branch that is not done has a due time, at which the sweep gets it moving again.
+4. Every branch that is not done has a due time, at which the sweep gets it moving again, or else
+   waits for branches that have one.
+
+Each step of a plan is a branch with a version of its own. All of a request's branches change under
+its one lock, so the advance that ends a step is the one that joins it and opens what follows.
 """
 
 from dataclasses import replace
@@ -67,7 +71,7 @@ def in_time(packet: Packet, world: World, seconds: float) -> datetime:
 
 
 def pass_on(
-    entry: Entry, packet: Packet, next: Next, cause: str, world: World
+    entry: Entry, packet: Packet, next: Next, cause: str | None, world: World
 ) -> tuple[Entry, Verdict]:
     """Advance to a verdict for another service. The sweep sends it again if it goes unanswered."""
     verdict = Verdict(packet=packet, next=next, cause=cause)

@@ -8,20 +8,26 @@ from typing import Any
 from sqlalchemy import Connection, bindparam, select
 
 from shunter.contracts.codec import digest, encode, parse, validate
-from shunter.contracts.packet import Packet
+from shunter.contracts.packet import MAIN
 from shunter.contracts.result import Result
-from shunter.contracts.verdict import Verdict
 from shunter.ledger.database import Database
 from shunter.ledger.entry import Branch, Claim, Entry, Key
-from shunter.ledger.tables import branches, claims, requests
+from shunter.ledger.tables import branches, claims, payloads, requests
 
+_BRANCH = (branches.c.state.label("stage"), *branches.c["record", "since", "due"])
 _ENTRIES = (
-    select(requests, branches.c.state.label("stage"), *branches.c["record", "since", "due"])
-    .join(branches, branches.c.request == requests.c.key)
+    select(requests, *_BRANCH)
+    .join(branches, (branches.c.request == requests.c.key) & (branches.c.branch == MAIN))
     .where(requests.c.key.in_(bindparam("keys", expanding=True)))
     .order_by(requests.c.key)  # every transaction locks in this order, so none deadlocks
 )
 _LOCKED_ENTRIES = _ENTRIES.with_for_update()
+_OPEN_BRANCHES = (
+    select(*branches.c["request", "branch"], *_BRANCH)
+    .where(branches.c.request.in_(bindparam("keys", expanding=True)))
+    .where(branches.c.branch != MAIN, branches.c.state != "done")
+    .order_by(branches.c.branch)
+)
 _CLAIMS = (
     select(claims.c.request, claims.c.claim)
     .where(claims.c.request.in_(bindparam("keys", expanding=True)))
@@ -35,6 +41,7 @@ class Rows:
         self._put_request = database.upsert(requests)
         self._put_branch = database.upsert(branches)
         self._put_claim = database.upsert(claims)
+        self._put_payload = database.upsert(payloads)
 
     def key(self, *parts: str) -> str:
         return digest(self._prefix, *parts)
@@ -48,55 +55,75 @@ class Rows:
         if with_claims := [row.key for row in rows if row.claims]:
             for request, claim in connection.execute(_CLAIMS, {"keys": with_claims}):
                 claimed[request].append(Claim.model_validate(parse(claim)))
+        others: dict[str, dict[str, Branch]] = defaultdict(dict)
+        # A statement that waited for a lock would not see the branches opened meanwhile.
+        if forked := [row.key for row in rows if row.forks and row.state == "open"]:
+            for row in connection.execute(_OPEN_BRANCHES, {"keys": forked}):
+                others[row.request][row.branch] = _branch(row)
         return {
             (row.tenant, row.request_id): Entry(
                 fingerprint=row.fingerprint,
                 state=row.state,
                 result=row.result and validate(Result, parse(row.result)),
-                branch=Branch(
-                    row.stage, _record(row.record), _time(row.since), row.due and _time(row.due)
-                ),
+                branch=_branch(row),
                 claims=tuple(claimed[row.key]),
+                others=others[row.key],
+                forks=row.forks,
             )
             for row in rows
         }
+
+    def payloads(self, connection: Connection, key: Key, keys: Collection[str]) -> dict[str, bytes]:
+        query = select(payloads.c.key, payloads.c.value).where(
+            payloads.c.request == self.key(*key), payloads.c.key.in_(keys)
+        )
+        return {name: value for name, value in connection.execute(query)}  # noqa: C416
 
     def rival(self, connection: Connection, key: Key, once: str) -> tuple[str, Claim] | None:
         """The other request, and its claim, that holds a `once_per` effect."""
         row = connection.execute(
             select(requests.c.request_id, claims.c.claim)
-            .join(requests, requests.c.key == claims.c.request)
+            .outerjoin(requests, requests.c.key == claims.c.request)  # it outlives its request
             .where(claims.c.once == self.key(once), claims.c.request != self.key(*key))
         ).first()
-        return row and (row.request_id, Claim.model_validate(parse(row.claim)))
+        if row is None:
+            return None
+        claim = Claim.model_validate(parse(row.claim))
+        return row.request_id or claim.made_by or "", claim
 
     def save(
         self, connection: Connection, before: Mapping[Key, Entry], after: Mapping[Key, Entry]
     ) -> None:
         """Write what differs. A new request is a plain insert, so that of two, one fails."""
-        new, changed, moved, claimed = [], [], [], []
-        for key, entry in sorted((self.key(*key), entry) for key, entry in after.items()):
-            old = before.get(entry.packet.key)
+        new, changed, moved, claimed, stored = [], [], [], [], []
+        for key, names in sorted((self.key(*names), names) for names in after):
+            entry, old = after[names], before.get(names)
             if old is None:
                 new.append(self._request_row(key, entry))
-            elif (old.state, old.result, len(old.claims)) != (
-                entry.state,
-                entry.result,
-                len(entry.claims),
-            ):
+            elif _summary(old) != _summary(entry):
                 changed.append(self._request_row(key, entry))
-            if old is None or old.branch is not entry.branch:
-                moved.append(self._branch_row(key, entry.branch))
+            known = old.branches if old else {}
+            moved += [
+                self._branch_row(key, name, branch)
+                for name, branch in entry.branches.items()
+                if known.get(name) is not branch
+            ]
             claimed += [
                 {
                     "request": key,
                     "key": claim.key,
                     "position": position,
+                    "state": claim.state,
                     "once": claim.once and self.key(claim.once),
                     "claim": encode(claim),
                 }
                 for position, claim in enumerate(entry.claims)
                 if old is None or not any(claim is known for known in old.claims)
+            ]
+            stored += [
+                {"request": key, "key": name, "value": value}
+                for name, value in entry.payloads.items()
+                if old is None or name not in old.payloads
             ]
         claimed.sort(key=lambda row: row["once"] is not None)  # let go, before another takes it
         for statement, rows in (
@@ -104,18 +131,19 @@ class Rows:
             (self._put_request, changed),
             (self._put_branch, moved),
             (self._put_claim, claimed),
+            (self._put_payload, stored),
         ):
             if rows:
                 connection.execute(statement, rows)
 
-    def _branch_row(self, key: str, branch: Branch) -> dict[str, Any]:
+    def _branch_row(self, key: str, name: str, branch: Branch) -> dict[str, Any]:
         return {
             "request": key,
-            "branch": branch.packet.branch,
+            "branch": name,
             "prefix": self._swept_by,
             "version": branch.packet.version,
             "state": branch.state,
-            "record": encode(branch.record),
+            "record": branch.held if isinstance(branch.held, bytes) else encode(branch.held),
             "since": branch.since.timestamp(),
             "due": branch.due and branch.due.timestamp(),
         }
@@ -131,14 +159,18 @@ class Rows:
             "fingerprint": entry.fingerprint,
             "state": entry.state,
             "claims": len(entry.claims),
+            "forks": entry.forks,
             "result": entry.result and encode(entry.result),
             "changed_at": entry.branch.since.timestamp(),
         }
 
 
-def _record(stored: bytes) -> Packet | Verdict:
-    data = parse(stored)
-    return validate(Verdict, data) if "packet" in data else validate(Packet, data)
+def _summary(entry: Entry) -> tuple[Any, ...]:
+    return entry.state, entry.result, len(entry.claims), entry.forks
+
+
+def _branch(row: Any) -> Branch:
+    return Branch(row.stage, row.record, _time(row.since), row.due and _time(row.due))
 
 
 def _time(seconds: float) -> datetime:

@@ -1,28 +1,42 @@
 """The ledger's operations. Each is one transaction, however many requests it touches."""
 
-from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import Connection, delete, func, select, tuple_, update
 
 from shunter.bus.message import Message, messages_of, pack, unpack
-from shunter.contracts.codec import decode, digest
+from shunter.contracts.codec import decode, digest, dumps, parse
+from shunter.contracts.packet import MAIN, Packet
 from shunter.contracts.result import Result
 from shunter.decision import Decision, World
 from shunter.ledger.database import Database
-from shunter.ledger.entry import BranchState, Claim, Entry, Key
+from shunter.ledger.entry import BranchState, Claim, Entry, Key, Unfetched
 from shunter.ledger.rows import Rows
 from shunter.ledger.tables import branches, identity, outbox, requests
 
 T = TypeVar("T")
 
-Edit = tuple[Key, Callable[[Entry | None, World], Decision]]
+Decide = Callable[[Entry | None, World], Decision]
+Edit = tuple[Key, Decide]
 """A request, and the decision to make about it while it is locked. It may be made twice."""
+Lease = tuple[Key, str, int]
+"""A request, a branch and a version."""
 
 # How long the winner of an advance has to publish, before the sweep does it too.
 UNSENT_SECONDS = 5
+
+
+def edit_of(packet: Packet, decide: Decide) -> Edit:
+    """An edit that sees the request from the packet's branch, or sees none if that has ended."""
+
+    def on_its_branch(entry: Entry | None, world: World) -> Decision:
+        known = entry is not None and packet.branch in entry.branches
+        return decide(entry.on(packet.branch) if entry and known else None, world)
+
+    return packet.key, on_its_branch
 
 
 @dataclass(frozen=True)
@@ -69,9 +83,21 @@ class Ledger:
             decisions: list[Decision] = []
             messages: list[Message] = []
             stored: list[Message] = []
+
+            def make(key: Key, decide: Decide) -> Decision:
+                entry = after.get(key) or before.get(key)
+                try:
+                    return decide(entry and entry.on(MAIN), now)
+                except Unfetched as need:
+                    found = self._rows.payloads(connection, key, need.keys)
+                    found = dict.fromkeys(need.keys, b"{}") | found
+                    for entries in (before, after):
+                        if held := entries.get(key):
+                            entries[key] = replace(held, payloads={**held.payloads, **found})
+                    return make(key, decide)
+
             for key, decide in edits:
-                decision = decide(after.get(key) or before.get(key), now)
-                decisions.append(decision)
+                decisions.append(decision := make(key, decide))
                 messages += (encoded := messages_of(decision.send))
                 if decision.entry is not None:
                     after[key] = decision.entry
@@ -79,9 +105,8 @@ class Ledger:
             self._rows.save(connection, before, after)
             if not stored:
                 return Decided(decisions, messages)
-            receipt = digest(
-                self._prefix, now.now, [(k, e.packet.version) for k, e in after.items()]
-            )
+            versions = [(key, e.name, e.packet.version) for key, e in after.items()]
+            receipt = digest(self._prefix, now.now, versions, len(stored))
             due = now.after(UNSENT_SECONDS).timestamp()
             row = {"id": receipt, "prefix": self._prefix, "messages": pack(stored), "due": due}
             connection.execute(outbox.insert(), row)
@@ -127,26 +152,47 @@ class Ledger:
 
         return await self._database.write(work)
 
-    async def renew(
-        self, steps: Collection[tuple[Key, int]], until: Callable[[], datetime]
-    ) -> set[tuple[Key, int]]:
-        """Extend the leases of steps, each a request and a version, and return those still held."""
-        ours = {(self._rows.key(*key), version): (key, version) for key, version in steps}
+    async def renew(self, leases: Collection[Lease], until: Callable[[], datetime]) -> set[Lease]:
+        """Extend leases, and return those that are still held."""
+        ours = {(self._rows.key(*lease[0]), *lease[1:]): lease for lease in leases}
 
-        def work(connection: Connection) -> set[tuple[Key, int]]:
+        def work(connection: Connection) -> set[Lease]:
             running = connection.execute(
-                select(requests.c.key, branches.c.version)
+                select(requests.c.key, branches.c.branch, branches.c.version)
                 .join(branches, requests.c.key == branches.c.request)
-                .where(requests.c.key.in_([key for key, _ in ours]), branches.c.state == "running")
+                .where(requests.c.key.in_({row[0] for row in ours}), branches.c.state == "running")
                 .order_by(requests.c.key)
                 .with_for_update()
             )
-            held = [(key, version) for key, version in running if (key, version) in ours]
-            renewed = update(branches).where(branches.c.request.in_([key for key, _ in held]))
+            held = [row for row in map(tuple, running) if row in ours]
+            renewed = update(branches).where(
+                branches.c.request.in_({row[0] for row in held}),
+                tuple_(branches.c.request, branches.c.branch).in_([row[:2] for row in held]),
+            )
             connection.execute(renewed.values(due=until().timestamp()))
-            return {ours[step] for step in held}
+            return {ours[row] for row in held}
 
         return await self._database.write(work)
+
+    async def fetch(self, key: Key, keys: Collection[str]) -> dict[str, Any]:
+        """Those of these payloads that the request has."""
+        if not keys:
+            return {}
+
+        def work(connection: Connection) -> dict[str, Any]:
+            found = self._rows.payloads(connection, key, keys)
+            return {name: parse(value).get("value") for name, value in found.items()}
+
+        return await self._database.read(work)
+
+    async def keep(self, key: Key, values: Mapping[str, Any]) -> None:
+        """Store payloads under keys of the caller's choosing."""
+        packed = {name: dumps({"value": value}) for name, value in values.items()}
+
+        def add(entry: Entry, _: object) -> tuple[Entry, None]:
+            return replace(entry, payloads=packed), None
+
+        await self.claim(key, add)
 
     async def read(self, keys: Collection[Key]) -> dict[Key, Entry]:
         if not keys:
@@ -178,14 +224,14 @@ class Ledger:
             )
             found: dict[Key, list[Entry]] = {}
             for row in rows:
-                found.setdefault(hashes[row.session], []).append(
-                    entries[row.tenant, row.request_id]
-                )
+                if entry := entries.get((row.tenant, row.request_id)):  # unless just forgotten
+                    found.setdefault(hashes[row.session], []).append(entry.at_rest)
             return found
 
         return await self._database.read(work)
 
     async def overdue(self, now: datetime, but: Collection[BranchState], limit: int) -> list[Key]:
+        """A request for each branch whose due time has come, the longest overdue first."""
         query = (
             select(requests.c.tenant, requests.c.request_id)
             .join(branches, branches.c.request == requests.c.key)
@@ -207,4 +253,5 @@ class Ledger:
         )
         if tenant is not None:
             query = query.where(requests.c.tenant == tenant)
-        return await self._database.read(lambda c: [decode(Result, r) for r in c.scalars(query)])
+        found = await self._database.read(lambda c: list(dict.fromkeys(c.scalars(query))))
+        return [decode(Result, result) for result in found]

@@ -23,7 +23,7 @@ def cleared(catalog: Catalog, agent: str, intent: str) -> bool:
 
 
 def has_edge(catalog: Catalog, sender: str, agent: str, intent: str) -> bool:
-    """An edge names an agent or, if no agent has that name, an intent and so all who serve it."""
+    """An edge names an agent or, if no agent has that name, an intent or a capability."""
     edges = catalog.agents[sender].hands_off_to if sender in catalog.agents else []
     return agent != sender and (
         agent in edges or (intent in edges and intent not in catalog.agents)
@@ -51,10 +51,33 @@ def handoff_target(
     if agent is None and to not in catalog.intents:
         raise NotAllowed("handoff_not_allowed", f"{to} is neither an agent nor an intent")
     intent = intent_for(catalog, agent, current, named) if agent else to
-    takers = [agent] if agent else [a for a in catalog.agents if catalog.serves(a, intent)]
-    if not any(has_edge(catalog, sender, taker, intent) for taker in takers):
+    if not _reaches(catalog, sender, agent, intent):
         raise NotAllowed("handoff_not_allowed", f"{sender} may not hand off to {to}")
     return agent, intent
+
+
+def consult_target(
+    catalog: Catalog, sender: str, current: str | None, to: str
+) -> tuple[str | None, str]:
+    """As for a handoff, along the same edges, but it may name a capability."""
+    agent = to if to in catalog.agents else None
+    if agent is None and to not in catalog.intents and to not in catalog.capability_intents:
+        raise NotAllowed("handoff_not_allowed", f"{to} is no agent, intent or capability")
+    work = to
+    if agent is not None:
+        held = list(catalog.agents[agent].capabilities)
+        serves = any(catalog.serves(agent, intent) for intent in catalog.intents)
+        work = intent_for(catalog, agent, current, None) if serves or held[1:] else held[0]
+    if not _reaches(catalog, sender, agent, work):
+        raise NotAllowed("handoff_not_allowed", f"{sender} may not consult {to}")
+    return agent, work
+
+
+def _reaches(catalog: Catalog, sender: str, agent: str | None, intent: str) -> bool:
+    if agent is None and catalog.intent(intent).plan:  # no agent takes it, so the edge must name it
+        return sender in catalog.agents and intent in catalog.agents[sender].hands_off_to
+    takers = [agent] if agent else [a for a in catalog.agents if catalog.serves(a, intent)]
+    return any(has_edge(catalog, sender, taker, intent) for taker in takers)
 
 
 def tighten(constraints: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
@@ -77,10 +100,11 @@ def powers(catalog: Catalog, agent: str, capabilities: list[str]) -> frozenset[s
     tools = {n: catalog.tools[n] for n in catalog.tools_for(agent, capabilities) & {*catalog.tools}}
     permissions = [*(catalog.agents[agent].permissions if agent in catalog.agents else ())]
     permissions += [permission for tool in tools.values() for permission in tool.permissions]
-    remote = catalog.agents[agent].a2a if agent in catalog.agents else None
+    spec = catalog.agents.get(agent)
     return frozenset(
         [f"the side effect {name}" for name, tool in tools.items() if tool.side_effect]
-        + (["side effects of its own"] if remote and remote.side_effect else [])
+        + (["side effects of its own"] if spec and spec.a2a and spec.a2a.side_effect else [])
+        + (["the right to plan"] if spec and spec.plans else [])
         + [f"the permission {permission}" for permission in permissions]
     )
 

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Any, Literal
 
 from shunter.contracts.catalog import Catalog
-from shunter.contracts.packet import Fact, Packet
+from shunter.contracts.packet import Fact, Packet, Step
 from shunter.policy import patterns
 
 
@@ -67,15 +67,22 @@ def usable(packet: Packet, catalog: Catalog) -> dict[str, Any]:
     }
 
 
+def declared_for(step: Step, catalog: Catalog) -> set[str]:
+    return declared_inputs(catalog, step.agent, step.intent, step.capabilities)
+
+
 def declared_inputs(catalog: Catalog, agent: str, intent: str, capabilities: list[str]) -> set[str]:
     names = set(catalog.inputs_for(agent, capabilities)) if agent in catalog.agents else set()
     return names | set(catalog.intent(intent).inputs)
 
 
 def inputs(packet: Packet, declared: set[str], catalog: Catalog) -> dict[str, Any]:
-    """An agent's scope: its declared inputs, and the fields marked public."""
-    public = {name for name, field in catalog.fields.items() if field.public}
-    return {n: value for n, value in usable(packet, catalog).items() if n in declared | public}
+    """An agent's scope: its declared inputs, the public fields, and what a plan gave its step."""
+    shown = declared | {name for name, field in catalog.fields.items() if field.public}
+    shown |= {n for n, fact in packet.facts.items() if fact.source == "plan"} - {
+        *catalog.known_fields
+    }
+    return {name: value for name, value in usable(packet, catalog).items() if name in shown}
 
 
 def findings(packet: Packet, catalog: Catalog) -> dict[str, Any]:

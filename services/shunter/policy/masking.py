@@ -20,12 +20,7 @@ class Mask:
         self._names = set(fields)
         self._patterns = [field.pattern for field in fields.values() if field.pattern]
         if fields:
-            given = [packet.request.context, {n: fact.value for n, fact in packet.facts.items()}]
-            reports = [step.report for step in packet.trail if step.report]
-            known: list[Any] = [given, [report.facts for report in reports]]
-            known += [[call.arguments, call.result] for report in reports for call in report.calls]
-            known += [[effect.arguments, effect.result] for effect in packet.effects]
-            self._values = set(_secrets(known, self._names))
+            self._values = set(_secrets(_data(packet), self._names))
 
     def __call__(self, value: Any) -> Any:
         if not self._names:
@@ -43,6 +38,24 @@ class Mask:
 
     def text(self, text: str) -> str:
         return hide(text, self._values, self._patterns) if self._names else text
+
+
+def secrets_of(packet: Packet, catalog: Catalog) -> dict[str, list[str]]:
+    """The values of each sensitive field that a packet holds, for another branch to mask too."""
+    names = [name for name, field in catalog.fields.items() if field.sensitive]
+    data = _data(packet) if names else []
+    found = {name: sorted(set(_secrets(data, {name}))) for name in names}
+    return {name: values for name, values in found.items() if values}
+
+
+def _data(packet: Packet) -> list[Any]:
+    """Wherever a field may stand under its name."""
+    facts = {name: fact.value for name, fact in packet.facts.items()}
+    reports = [step.report for step in packet.trail if step.report]
+    known: list[Any] = [packet.request.context, facts, packet.secrets]
+    known += [report.facts for report in reports]
+    known += [[call.arguments, call.result] for report in reports for call in report.calls]
+    return known + [[effect.arguments, effect.result] for effect in packet.effects]
 
 
 def hide_in_request(text: str, request: Request, catalog: Catalog) -> str:

@@ -31,6 +31,9 @@ _PHRASES = {
     "expired": ("This request expired while it waited.", "此请求等待时间过长，已失效。"),
     "failed": ("We couldn't finish this in time.", "我们未能及时完成此请求。"),
     "cancelled": ("This request was cancelled.", "此请求已取消。"),
+    "step_failed": ("We couldn't finish all of this.", "我们未能全部完成此请求。"),
+    "not_done": ("This part was not done: {}.", "以下部分未能完成：{}。"),
+    "nothing_to_do": ("There was nothing to do.", "没有需要处理的事项。"),
     "done": ("Already done: {}.", "已执行的操作：{}。"),
     "unknown": ("May have been done: {}.", "可能已执行的操作：{}。"),
 }

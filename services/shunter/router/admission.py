@@ -1,21 +1,22 @@
 """The router's advances: admitting a request once, and dispatching a packet."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import TYPE_CHECKING
 
 from shunter.bus.letters import dead_letter
 from shunter.bus.message import Delivery
-from shunter.contracts.base import Record
 from shunter.contracts.event import Event
-from shunter.contracts.packet import Goal, Packet, Step, Trace
+from shunter.contracts.packet import MAIN, Goal, Packet, Step, Trace
 from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Hold, Route, Verdict
 from shunter.decision import NOTHING, Decision, World
-from shunter.ledger import fence
-from shunter.ledger.entry import Branch, Claim, Entry, Key
+from shunter.ledger import fence, payloads
+from shunter.ledger.entry import Branch, Entry, Key
+from shunter.ledger.store import Edit, edit_of
 from shunter.policy import inheriting, replies, wording
-from shunter.router import sessions
+from shunter.router import continuing, sessions
 from shunter.router.explaining import explain
 from shunter.router.opinions import wants_judge, with_opinion
 from shunter.router.routing import Routing, route
@@ -49,17 +50,19 @@ class Admission:
     parent: Packet | None = None
     turn: int = 0
     session: Sequence[Entry] = ()
+    began: datetime | None = None
+    """When the router took it up."""
     _is_new: bool = field(default=False, init=False)
     _superseded: Entry | None = field(default=None, init=False)
 
-    def edits(self) -> list[tuple[Key, Callable[[Entry | None, World], Decision]]]:
+    def edits(self) -> list[Edit]:
         """To be made in this order, in one transaction, so that a question is answered once."""
         own = self.arrival.key
         if not self.session or self.session[-1].packet.wait is None:
             return [(own, self._admit)]
         return [
             (own, self._look),
-            (self.session[-1].packet.key, self._supersede),
+            edit_of(self.session[-1].packet, self._supersede),
             (own, self._admit),
         ]
 
@@ -71,8 +74,9 @@ class Admission:
         text = self.arrival.request.text
         if not (self._is_new and fence.admits(last, self.session[-1].packet, "waiting")):
             return NOTHING
-        if not sessions.answers(text, self.goal, last, world):
+        if self.arrival.request.plan or not sessions.answers(text, self.goal, last, world):
             return NOTHING
+        last.fetch(payloads.keys_in(branch.packet for branch in last.branches.values()))
         self._superseded = last
         return sessions.supersede(last, self.arrival.request_id, text, world)
 
@@ -84,32 +88,34 @@ class Admission:
             arrival.request, arrival.request_id, arrival.trace, self.parent, world
         )
         packet = sessions.follow(packet.but(goal=self.goal, turn=self.turn), self.session, world)
-        claims: list[Claim] = []
-        judge = world.policy.judge
-        if entry is not None:
+        judge, forestalled = world.policy.judge, entry is not None
+        entry = _entry(arrival, packet, world)
+        if forestalled:
             routing = Routing(packet, End(status="cancelled", reason="cancelled"))
         elif self._superseded is not None:
             packet, claims = sessions.take_over(packet, self._superseded, world)
+            entry = replace(entry, claims=tuple(claims))
+            entry, packet = continuing.carried(entry, packet, self._superseded, world)
             withdrawn = replies.withdraws(text, packet.rulings[-1].wait, world.catalog)
             routing = (
                 Routing(packet, replies.WITHDRAWN) if withdrawn else route(packet, "resume", world)
             )
-        elif judge and wants_judge(packet):
+        elif judge and wants_judge(packet) and not packet.request.plan:
             # The timer fires only if this router dies before the judge's opinion is written.
             routing = Routing(packet, Route(why="resume", delay=judge.timeout + world.policy.lease))
         else:
             routing = route(packet, "first", world)
-        entry, received = _open(arrival, packet, world)
-        return _dispatch(replace(entry, claims=tuple(claims)), routing, None, world, received)
+        return _dispatch(entry, routing, None, world, self.began).after(
+            _received(arrival, packet, world)
+        )
 
 
 def judged(packet: Packet, opinion: "Opinion", entry: Entry | None, world: World) -> Decision:
     """Route a request that the classifier was unsure of. With no opinion, that verdict stands."""
     if not fence.admits(entry, packet, "sleeping", "moving"):
         return NOTHING
-    return _dispatch(
-        entry, route(with_opinion(packet, opinion, world), "first", world), None, world
-    )
+    routing = route(with_opinion(packet, opinion, world), "first", world)
+    return _dispatch(entry, routing, None, world, entry.branch.since)
 
 
 def turn_away(
@@ -121,8 +127,8 @@ def turn_away(
         same = entry.fingerprint == arrival.fingerprint
         return _again(arrival, entry, world) if same else Decision([letter])
     packet = first_packet(arrival.request, arrival.request_id, arrival.trace, None, world)
-    entry, received = _open(arrival, packet, world)
-    return _dispatch(entry, Routing(packet, next), None, world, letter, received)
+    dispatched = _dispatch(_entry(arrival, packet, world), Routing(packet, next), None, world)
+    return dispatched.after(letter, _received(arrival, packet, world))
 
 
 def reroute(verdict: Verdict, goal: Goal | None, entry: Entry | None, world: World) -> Decision:
@@ -172,10 +178,14 @@ def _again(arrival: Arrival, entry: Entry, world: World) -> Decision:
     return Decision([entry.result] if entry.result else [])
 
 
-def _open(arrival: Arrival, packet: Packet, world: World) -> tuple[Entry, Event]:
+def _entry(arrival: Arrival, packet: Packet, world: World) -> Entry:
+    return Entry(arrival.fingerprint, Branch("moving", packet, world.now, None))
+
+
+def _received(arrival: Arrival, packet: Packet, world: World) -> Event:
     request = packet.request
-    received = world.event(
-        packet,
+    return world.event(
+        packet.but(branch=MAIN),
         "received",
         f"a request in {packet.language}" + (f", from {request.parent}" if request.parent else ""),
         span_id=packet.trace.span_id,
@@ -186,15 +196,16 @@ def _open(arrival: Arrival, packet: Packet, world: World) -> tuple[Entry, Event]
         parent=request.parent,
         continues=packet.continues.request_id if packet.continues else None,
     )
-    return Entry(arrival.fingerprint, Branch("moving", packet, world.now, None)), received
 
 
 def _dispatch(
-    entry: Entry, routing: Routing, cause: str | None, world: World, *before: Record
+    entry: Entry, routing: Routing, cause: str | None, world: World, began: datetime | None = None
 ) -> Decision:
     packet = fence.next_version(entry, routing.packet)
     summary, data = explain(routing, world)
-    event = world.event(packet, "routed", summary, cause=cause, **data)
+    # A request's first decision carries the time that it took.
+    seconds = (world.now - began).total_seconds() if began and data["outcome"] != "judge" else None
+    event = world.event(packet, "routed", summary, cause=cause, seconds=seconds, **data)
     match routing.next:
         case Step() as step:
             chosen = routing.choice.chosen
@@ -206,12 +217,10 @@ def _dispatch(
                 else world.policy.pickup
             )
             due = min(world.after(seconds), packet.budget.deadline)
-            return Decision(
-                [*before, event, packet], fence.advance(entry, "queued", packet, world, due)
-            )
+            return Decision([event, packet], fence.advance(entry, "queued", packet, world, due))
         case Route(why=why, delay=delay):
             asleep = fence.sleep(entry, packet, Route(why=why), event.id, world, delay)
-            return Decision([*before, event], asleep)
+            return Decision([event], asleep)
         case next:
             entry, verdict = fence.pass_on(entry, packet, next, event.id, world)
-            return Decision([*before, event, verdict], entry)
+            return Decision([event, verdict], entry)

@@ -37,7 +37,7 @@ def choose(packet: Packet, intent: str, why: Why, world: World, *, widen: bool) 
         (c for c in people if c.agent == packet.goal.agent),
         (c for c in ranked if c.excluded is None and c not in people),
         # A task waits on its topic for a worker to start.
-        (c for c in ranked if c.excluded == "no_worker"),
+        (c for c in ranked if c.excluded in ("no_worker", "drained")),
         people,
     )
     chosen = next((candidate for group in preferences for candidate in group), None)

@@ -24,13 +24,20 @@ class Candidate:
     missing: list[str] = field(default_factory=list)
     probes: list[str] = field(default_factory=list)
     scores: dict[str, float] = field(default_factory=dict)
+    record: list[float] = field(default_factory=list)
+    """Its good, bad and handed-off runs and their seconds, so that a replay ranks it the same."""
 
     @property
     def allowed(self) -> bool:
         return self.excluded is None or self.unhealthy
 
     def shown(self) -> dict[str, Any]:
-        about = {"excluded": self.excluded, "detail": self.detail, "scores": self.scores}
+        about: dict[str, Any] = {
+            "excluded": self.excluded,
+            "detail": self.detail,
+            "scores": self.scores,
+        }
+        about["record"] = self.record
         rung = {} if self.rung == "primary" else {"rung": self.rung}
         return {"agent": self.agent} | rung | {name: part for name, part in about.items() if part}
 
@@ -123,6 +130,8 @@ def _health(candidate: Candidate, world: World) -> tuple[str, str] | None:
             return objection
         if state == "probe":
             candidate.probes.append(subject)
+    if name in world.fleet.drained:
+        return "drained", "it is drained"
     if not world.fleet.workers(name, world.policy, world.now):
         return "no_worker", "no worker is running it"
     return None

@@ -4,8 +4,9 @@ from typing import Any
 
 from shunter.contracts.base import clip
 from shunter.contracts.packet import Packet, Step
-from shunter.contracts.verdict import End, Hold, Route
+from shunter.contracts.verdict import End, Fork, Hold, Route
 from shunter.decision import World
+from shunter.policy import plans
 from shunter.policy.masking import Mask
 from shunter.router.routing import Routing, exclusions
 
@@ -41,6 +42,8 @@ def explain(routing: Routing, world: World) -> tuple[str, dict[str, Any]]:
         else goal.layer
     )
     reading = f"{goal.intent or 'unsure'} ({sureness})"
+    if routing.packet.request.plan and goal.layer == "caller":
+        reading = "several steps (caller)"
     match next_:
         case Step():
             rivals = sum(candidate.allowed for candidate in candidates)
@@ -52,17 +55,25 @@ def explain(routing: Routing, world: World) -> tuple[str, dict[str, Any]]:
             }.get(next_.why, f"best of {rivals}" if rivals > 1 else "the only one eligible")
             if goal.agent == next_.agent and next_.why in ("first", "handoff"):
                 because = f"named by {goal.sender or 'a person'}"
+            replaced = routing.packet.trail[-2].agent if next_.why == "substitute" else None
             data |= {"outcome": next_.agent, "agent": next_.agent, "step": next_.why}
+            data["sender"] = replaced or (
+                goal.sender if next_.why in ("first", "handoff") else None
+            )
             data |= {
                 "attempt": next_.attempt,
                 "rung": next_.rung,
                 "capabilities": next_.capabilities,
             }
             return f"{reading} → {next_.agent}: {because}", data
+        case Fork(source=source):
+            what = ", ".join(goal.mentions) if source == "intents" else ""
+            return f"{reading} → a plan{what and f' for {what}'}", data | {"outcome": "plan"}
         case Hold(wait=wait):
             about = wait.detail or wait.field or ", ".join(wait.options)
             data |= {"outcome": wait.kind, "reason": wait.reason}
-            return f"{reading} → {wait.kind}: {wait.reason} ({about})", data
+            to = "nobody" if plans.fails_step(routing.packet, wait) else wait.kind
+            return f"{reading} → {to}: {wait.reason} ({about})", data
         case End():
             data |= {"outcome": next_.status, "reason": next_.reason}
             return f"{reading} → {next_.status}: {next_.detail or next_.reason}", data
@@ -75,5 +86,7 @@ def explain(routing: Routing, world: World) -> tuple[str, dict[str, Any]]:
 
 def _fields(packet: Packet, world: World) -> dict[str, str]:
     """What was read from the caller's words. The context stays out of events."""
-    read = {n: f.value for n, f in packet.facts.items() if f.source not in ("context", "agent")}
+    read = {
+        n: f.value for n, f in packet.facts.items() if f.source not in ("context", "agent", "plan")
+    }
     return {name: clip(str(value)) for name, value in Mask(packet, world.catalog)(read).items()}

@@ -23,6 +23,8 @@ def rank(candidates: list[Candidate], packet: Packet, intent: str, world: World)
     def order(candidate: Candidate) -> tuple[object, ...]:
         name, agent = candidate.agent, catalog.agents[candidate.agent]
         tally = world.fleet.tally(fleet.of_agent(name, candidate.capabilities))
+        if len(candidates) > 1 and tally.good + tally.bad:
+            candidate.record = [*map(float, (tally.good, tally.bad, tally.handoffs)), tally.seconds]
         seconds = tally.seconds / (tally.good or 1)
         load = world.fleet.load(name, agent.concurrency, world.policy, world.now)
         # Scores are coarse, so that noise does not choose between equals.

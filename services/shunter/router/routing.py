@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 
+from shunter.contracts.base import clip
 from shunter.contracts.catalog import UNSURE
-from shunter.contracts.packet import Goal, Packet, Step, Why
+from shunter.contracts.packet import Goal, Packet, PlanSource, Step, Why
 from shunter.contracts.report import Handoff
 from shunter.contracts.result import Wait
-from shunter.contracts.verdict import OUT_OF_TIME, End, Hold, Route, review
+from shunter.contracts.verdict import OUT_OF_TIME, End, Fork, Hold, Route, review
 from shunter.decision import World
-from shunter.policy import access, facts, wording
+from shunter.policy import access, facts, plans, wording
 from shunter.router.choosing import Choice, choose
 from shunter.router.eligibility import Candidate, is_last
 
@@ -19,7 +20,7 @@ _STANDBY = 5
 @dataclass(frozen=True)
 class Routing:
     packet: Packet
-    next: Step | Hold | End | Route
+    next: Step | Fork | Hold | End | Route
     choice: Choice = field(default_factory=lambda: Choice(None, []))
 
 
@@ -42,6 +43,8 @@ def _route(packet: Packet, why: Why, world: World) -> Routing:
         except access.NotAllowed as refusal:
             return Routing(packet, review(refusal.reason, str(refusal)))
     packet = facts.gather(packet, catalog, world.now)
+    if packet.request.plan and packet.goal.layer != "person":
+        packet = packet.but(goal=Goal(intent=UNSURE, layer="caller"))
     goal = packet.goal
 
     if packet.budget.handoffs < 0:
@@ -54,7 +57,11 @@ def _route(packet: Packet, why: Why, world: World) -> Routing:
         if policy.unsure == "review" or policy.catch_all is None:
             return Routing(packet, review("unsure_intent", f"perhaps {', '.join(goal.scores)}"))
         return route(packet.but(goal=goal.but(intent=UNSURE)), why, world)
-    if goal.intent not in catalog.intents and goal.intent != UNSURE:
+    # Each of several intents meets the policy as a step, so that one refusal does not stop all.
+    if (source := plans.source_for(packet, catalog)) == "intents":
+        return Routing(packet, Fork(source="intents"))
+    a_capability = goal.layer in ("plan", "consult") and goal.intent in catalog.capability_intents
+    if goal.intent not in catalog.intents and goal.intent != UNSURE and not a_capability:
         detail = f"the catalog has no intent {goal.intent}"
         if goal.layer == "caller" and not packet.trail:
             return Routing(packet, End(status="rejected", reason="unknown_intent", detail=detail))
@@ -69,7 +76,19 @@ def _route(packet: Packet, why: Why, world: World) -> Routing:
         return Routing(packet, _ask_field(packet, missing, world))
     if spent := packet.budget.exhausted:
         return Routing(packet, review("budget_exhausted", f"no {spent} left"))
+    if source is not None:
+        return Routing(packet, _plan(packet, source, world))
     return _assign(packet, goal.intent, why, world)
+
+
+def _plan(packet: Packet, source: PlanSource, world: World) -> Fork | Hold | End:
+    try:
+        plan = plans.plan_from(source, packet, world.catalog)
+    except access.NotAllowed as refusal:
+        return End(status="rejected", reason=refusal.reason, detail=clip(str(refusal)))
+    if missing := facts.missing(packet, plans.first_inputs(plan, world.catalog), world.catalog):
+        return _ask_field(packet, missing, world)
+    return Fork(source=source)
 
 
 def _hand_off(packet: Packet, world: World) -> Packet:
@@ -116,7 +135,10 @@ def _assign(packet: Packet, intent: str, why: Why, world: World) -> Routing:
         step = _step(packet, intent, why, choice.chosen, choice, world)
         budget = packet.budget.but(attempts=packet.budget.attempts - 1)
         packet = packet.but(
-            trail=[*packet.trail, step], budget=budget, goal=goal.but(held_since=None)
+            trail=[*packet.trail, step],
+            budget=budget,
+            goal=goal.but(held_since=None),
+            owner=f"agent:{step.agent}" if packet.speaks else packet.owner,
         )
         return Routing(packet, step, choice)
     if choice.blocked and not widen:

@@ -12,18 +12,17 @@ from shunter.bus.loop import Service
 from shunter.bus.message import Delivery
 from shunter.contracts import limits, topics
 from shunter.contracts.codec import Unreadable, decode, digest
-from shunter.contracts.packet import Packet
+from shunter.contracts.packet import Goal, Packet
 from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Verdict, review
 from shunter.decision import World
 from shunter.errors import ShunterError
 from shunter.host import Host
-from shunter.ledger.store import Decided, Edit
+from shunter.ledger.store import Decided, Edit, edit_of
 from shunter.patience import Patience
-from shunter.policy.masking import Mask
 from shunter.router import admission, sessions
 from shunter.router.admission import Admission, Arrival
-from shunter.router.judge import second_opinion
+from shunter.router.judge import consult
 from shunter.router.reading import Reader
 from shunter.router.upstream import Upstream, trace_of
 
@@ -56,7 +55,7 @@ class Intake(Service[Request]):
         return list(rounds.values())
 
     async def decide(self, batch: Sequence[tuple[Delivery, Request]]) -> Decided:
-        reader, ledger = self._reader(), self.host.ledger
+        reader, ledger, began = self._reader(), self.host.ledger, self.host.clock()
         world = _under(reader, self.world)
         requests = [request for _, request in batch]
         parents = await ledger.read({(r.tenant, r.parent) for r in requests if r.parent})
@@ -80,6 +79,7 @@ class Intake(Service[Request]):
                 parent.packet if parent else None,
                 turn=past[-1].packet.turn + 1 if past else 0,
                 session=turns,
+                began=began,
             ).edits()
         decided = await ledger.change(edits, world)
         for decision in decided.decisions:
@@ -92,10 +92,10 @@ class Intake(Service[Request]):
 
     async def _consult(self, packet: Packet, reader: Reader) -> None:
         """Beside the loop, so that it holds nobody up. Should it die, the packet's timer fires."""
-        began, text = self.host.clock(), Mask(packet, reader.catalog).text(packet.text)
-        opinion = await second_opinion(reader.catalog, text, packet.goal, packet.history)
+        began = self.host.clock()
+        opinion = await consult(packet, reader.catalog)
         edit = partial(admission.judged, packet, opinion)
-        decided = await self.host.ledger.change([(packet.key, edit)], _under(reader, self.world))
+        decided = await self.host.ledger.change([edit_of(packet, edit)], _under(reader, self.world))
         await self.host.publish(decided, began)
 
     async def close(self) -> None:
@@ -147,11 +147,13 @@ class Rerouting(Service[Verdict]):
     async def decide(self, batch: Sequence[tuple[Delivery, Verdict]]) -> Decided:
         reader = self._reader()
         packets = [verdict.packet for _, verdict in batch]
-        goals = await _read(
-            lambda: [reader.read_again(p) if p.goal.intent is None else None for p in packets]
-        )
-        edits: list[Edit] = [
-            (verdict.packet.key, partial(admission.reroute, verdict, goal))
+        goals: Sequence[Goal | None] = [None] * len(packets)
+        if any(packet.goal.intent is None for packet in packets):
+            goals = await _read(
+                lambda: [reader.read_again(p) if p.goal.intent is None else None for p in packets]
+            )
+        edits = [
+            edit_of(verdict.packet, partial(admission.reroute, verdict, goal))
             for (_, verdict), goal in zip(batch, goals, strict=True)
         ]
         return await self.host.ledger.change(edits, _under(reader, self.world))

@@ -33,6 +33,7 @@ def contradiction(packet: Packet, report: Report, catalog: Catalog) -> str | Non
     given += [[fact.value for fact in packet.facts.values() if fact.source != "agent"]]
     given += [[c.result for step in packet.trail if step.report for c in step.report.calls]]
     given += [[e.result for e in packet.effects], [[t.text, t.answer] for t in packet.history]]
+    given += [report.cited]
     returned = _text(results)
     evidence = f"{returned}\n{_text(given)}".casefold()
     claimed = _text([answer.text, answer.output, report.facts])

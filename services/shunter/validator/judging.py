@@ -6,18 +6,20 @@ from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Packet
 from shunter.contracts.report import (
     Answer,
+    Consult,
     Escalation,
     Failure,
     Handoff,
+    Planned,
     Proposal,
     Question,
     Report,
 )
 from shunter.contracts.result import Wait
-from shunter.contracts.verdict import End, Hold, Next, Recover, Route, Verdict, review
+from shunter.contracts.verdict import End, Fork, Hold, Next, Recover, Route, Verdict, review
 from shunter.decision import Decision, World
 from shunter.fleet import Mark
-from shunter.policy import access, facts, replies, schemas, wording
+from shunter.policy import access, facts, plans, replies, schemas, wording
 from shunter.policy.access import NotAllowed
 from shunter.policy.masking import Mask
 from shunter.validator.claims import contradiction
@@ -35,6 +37,10 @@ def judge(packet: Packet, report: Report, objection: Failure | None, world: Worl
             next = End(status="completed", reason="answered")
         case Handoff():
             next = Route(why="handoff")
+        case Consult():
+            next = Fork(source="consult")
+        case Planned():
+            next = Fork(source="planner")
         case Question():
             next = Hold(wait=Wait(kind="question", reason="agent_asked", question=action.text))
         case Proposal(tool=tool, arguments=arguments, to_caller=True):
@@ -64,13 +70,22 @@ def judge(packet: Packet, report: Report, objection: Failure | None, world: Worl
         attempt=packet.step.attempt,
         failure_kind=failure and failure.kind,
         reason=failure and failure.reason,
+        detail=failure and failure.detail,
     )
     verdict = Verdict(packet=packet, next=next, failure=failure, cause=event.id)
     return Decision([event, verdict], marks=_marks(packet, report, failure))
 
 
 def _check(packet: Packet, report: Report, world: World) -> Failure | None:
+    if isinstance(report.action, Planned):
+        try:
+            known = facts.learn(packet, report.facts, "agent", world.catalog, world.now)
+            plans.plan_from("planner", known, world.catalog)
+        except NotAllowed as refusal:  # like a tool's objection, it is worth one more try
+            return Failure(kind="argument", reason=refusal.reason, detail=clip(str(refusal)))
     try:
+        if isinstance(report.action, Consult):
+            plans.plan_from("consult", packet, world.catalog)
         if isinstance(report.action, Answer):
             _check_answer(packet, report, report.action, world.catalog)
         if isinstance(report.action, Handoff):

@@ -34,7 +34,7 @@ class Validation(Service[Packet]):
 
     async def decide(self, batch: Sequence[tuple[Delivery, Packet]]) -> Decided:
         world = self.world()
-        reports = [(packet, report) for _, packet in batch if (report := packet.step.report)]
+        reports = [(p, await self._whole(p, r)) for _, p in batch if (r := p.step.report)]
         checks = {
             index: self._objection(packet, report, report.action, names, world.catalog)
             for index, (packet, report) in enumerate(reports)
@@ -45,11 +45,19 @@ class Validation(Service[Packet]):
             [judge(p, r, objections.get(i), world) for i, (p, r) in enumerate(reports)]
         )
 
+    async def _whole(self, packet: Packet, report: Report) -> Report:
+        """With its answer, if that was stored by reference. Only this needs the ledger."""
+        if not (isinstance(report.action, Answer) and (key := report.action.stored)):
+            return report
+        found = await self.host.ledger.fetch(packet.key, [key])
+        text, output = found.get(key) or (report.action.text, None)
+        return report.but(action=Answer(text=text, output=output))
+
     async def _objection(
         self, packet: Packet, report: Report, answer: Answer, names: list[str], catalog: Catalog
     ) -> Failure | None:
         step = packet.step
-        declared = facts.declared_inputs(catalog, step.agent, step.intent, step.capabilities)
+        declared = facts.declared_for(step, catalog)
         draft = Draft(
             answer=answer.text,
             output=answer.output,

@@ -11,11 +11,15 @@ from shunter.contracts.packet import Packet
 from shunter.contracts.report import Report
 from shunter.host import Host
 from shunter.ledger.entry import Key
-from shunter.ledger.store import Decided, Edit
+from shunter.ledger.store import Decided, Lease, edit_of
 from shunter.worker import steps
 from shunter.worker.run import Run
 
 log = logging.getLogger(__name__)
+
+
+def _lease(packet: Packet) -> Lease:
+    return packet.key, packet.branch, packet.version
 
 
 class Crew:
@@ -24,7 +28,7 @@ class Crew:
         self._world = partial(host.world, "worker")
         self._leased: dict[Run, float] = {}  # since when, on the loop's clock
         self._reports: asyncio.Queue[tuple[Run, Report]] = asyncio.Queue()
-        self._turn: tuple[Key, float] | None = None  # whose, and until when
+        self._turn: tuple[tuple[Key, str], float] | None = None  # whose, and until when
         self.tasks: set[asyncio.Task[Any]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
@@ -38,7 +42,7 @@ class Crew:
         now = asyncio.get_running_loop().time()
         if self._turn is not None and now < self._turn[1]:
             return False
-        self._turn = packet.key, now + self._host.catalog.policy.lease
+        self._turn = _lease(packet)[:2], now + self._host.catalog.policy.lease
         return True
 
     async def work(self, run: Run) -> None:
@@ -62,7 +66,7 @@ class Crew:
             decided = await self._finish(batch)
             for run, _ in batch:
                 del self._leased[run]
-                if self._turn is not None and self._turn[0] == run.packet.key:
+                if self._turn is not None and self._turn[0] == _lease(run.packet)[:2]:
                     self._turn = None
             for part in decided:
                 await self._host.publish(part, began)
@@ -71,8 +75,8 @@ class Crew:
 
     async def _finish(self, batch: list[tuple[Run, Report]]) -> list[Decided]:
         """A report that cannot be stored is left to its lease, and spoils no other."""
-        edits: list[Edit] = [
-            (run.packet.key, partial(steps.finish, run.packet, report, list(run.gate.calls)))
+        edits = [
+            edit_of(run.packet, partial(steps.finish, run.packet, report, list(run.gate.calls)))
             for run, report in batch
         ]
         try:
@@ -92,9 +96,9 @@ class Crew:
             runs = [run for run, since in self._leased.items() if since <= cutoff]
             if runs:
                 held = await self._host.ledger.renew(
-                    [(run.packet.key, run.packet.version) for run in runs],
+                    [_lease(run.packet) for run in runs],
                     lambda: self._world().after(self._host.catalog.policy.lease),
                 )
                 for run in runs:
-                    if (run.packet.key, run.packet.version) not in held:
+                    if _lease(run.packet) not in held:
                         run.lose()

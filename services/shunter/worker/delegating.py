@@ -95,6 +95,7 @@ class Delegation:
                 key=self._key,
                 tool=effect_of(self._step.agent),
                 agent=self._step.agent,
+                branch=self._packet.branch,
                 arguments={"context_id": context_id},
                 state="repeatable" if acts else "void",
                 holder=self._holder,
@@ -176,7 +177,7 @@ class Delegation:
         return await self._amend(claim, partial(_noted, standing=standing))
 
     async def _amend(self, claim: Claim, change: Callable[[Claim], Claim]) -> bool:
-        """Needs no lease. Returns whether the request is still open."""
+        """Needs no lease. Returns whether the branch is still open."""
         now = self._host.clock()
 
         def decide(entry: Entry, _: object) -> tuple[Entry, bool]:
@@ -185,7 +186,7 @@ class Delegation:
                 entry, _ = effects.record(change(known), now, entry, None)
             elif known and _of(known).number == _of(claim).number:
                 entry = entry.with_claim(change(known))
-            return entry, entry.state == "open"
+            return entry, entry.state == "open" and self._packet.branch in entry.branches
 
         return await self._host.ledger.claim(self._packet.key, decide)
 
@@ -196,7 +197,7 @@ class Delegation:
     async def _under_lease(self, change: Callable[[Any], Claim]) -> Claim:
         def decide(entry: Entry, _: object) -> tuple[Entry, Claim | Exception]:
             known = self._claim_in(entry)
-            if not effects.holds_lease(entry, self._packet.version):
+            if not effects.holds_lease(entry, self._packet.branch, self._packet.version):
                 return entry, Unavailable("it was stopped")
             if known is None and len(entry.claims) >= limits.EFFECTS:
                 return entry, BadArguments(f"a request may have {limits.EFFECTS} side effects")
@@ -238,7 +239,10 @@ async def _standing(peer: "Peer", remote: RemoteTask) -> Standing | None:
 def _key_for(packet: Packet, side_effect: bool) -> str:
     first = packet.continues.request_id if packet.continues else packet.request_id
     step, branch = packet.step, None if side_effect else packet.branch
-    return digest((packet.request.tenant, first), step.agent, step.capabilities, branch)
+    # Steps that ask for different things are different tasks. A replanned step is the same one.
+    given = {name: fact.value for name, fact in packet.facts.items() if fact.source == "plan"}
+    asked = packet.assignment and packet.assignment.text, given
+    return digest((packet.request.tenant, first), step.agent, step.capabilities, branch, asked)
 
 
 def _binds(claim: Claim) -> bool:

@@ -53,7 +53,7 @@ def take(
     wanted: Claim, version: int, entry: Entry, rival: tuple[str, Claim] | None
 ) -> tuple[Entry, tuple[Permit, Claim]]:
     """Whether the step of this version may make the call, and the claim that decides it."""
-    if not holds_lease(entry, version):
+    if not holds_lease(entry, wanted.branch, version):
         return entry, ("fenced", wanted)
     mine = next((claim for claim in entry.claims if claim.key == wanted.key), None)
     if mine is not None and mine.state != "void":
@@ -63,6 +63,8 @@ def take(
             return entry, ("done", mine)
         if mine.state == "repeatable":
             wanted = wanted.but(doubted=True)
+        elif mine.branch != wanted.branch:  # another step is making it, or waits for a ruling on it
+            return entry, ("busy", mine.but(made_by=entry.packet.request_id))
         elif (mine.holder, mine.state) != (wanted.holder, "started"):  # else: this write, retried
             return entry, ("unknown", mine)
     elif mine is None and len(entry.claims) >= limits.EFFECTS:
@@ -84,8 +86,10 @@ def _own_rival(wanted: Claim, entry: Entry) -> tuple[str, Claim] | None:
     return next(((entry.packet.request_id, claim) for claim in held), None)
 
 
-def holds_lease(entry: Entry, version: int) -> bool:
-    return (entry.state, entry.branch.state, entry.packet.version) == ("open", "running", version)
+def holds_lease(entry: Entry, name: str, version: int) -> bool:
+    branch = entry.branches.get(name)
+    running = entry.state == "open" and branch is not None and branch.state == "running"
+    return running and entry.branches[name].packet.version == version
 
 
 def done(claim: Claim, result: Any, omitted: bool = False) -> Claim:
@@ -112,6 +116,7 @@ def record(ended: Claim, now: datetime, entry: Entry, _: object) -> tuple[Entry,
     elif known.holder != ended.holder or known.state == "void":
         return entry, known
     entry = entry.with_claim(ended)
-    if entry.branch.state in ("settling", "looking") and not entry.claims_in("started"):
-        entry = entry.with_branch(due=now)  # the keeper was waiting for this
+    for name, branch in entry.branches.items():
+        if branch.state in ("settling", "looking") and not entry.on(name).claims_in("started"):
+            entry = entry.on(name).with_branch(due=now)  # the keeper was waiting for this
     return entry, ended

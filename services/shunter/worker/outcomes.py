@@ -12,7 +12,7 @@ from shunter.contracts.codec import dumps, plain
 from shunter.contracts.report import Action, Answer, Failure, Handoff
 from shunter.errors import BadArguments, Denied, Unavailable
 from shunter.jobs import describe
-from shunter.worker.task import Move
+from shunter.worker.task import Move, Unanswered
 
 
 class Busy(Unavailable):
@@ -45,7 +45,13 @@ def failure_for(error: BaseException) -> Failure:
     while isinstance(error, BaseExceptionGroup):  # as from a TaskGroup
         error = error.exceptions[0]
     detail = describe(error)
-    if type(error) in (Unavailable, Busy, BadArguments, Denied):  # the failure's kind says as much
+    if type(error) in (
+        Unavailable,
+        Busy,
+        BadArguments,
+        Denied,
+        Unanswered,
+    ):  # the failure's kind says as much
         detail = detail.partition(": ")[2]
     detail = clip(detail)
     if isinstance(error, Busy):
@@ -54,6 +60,8 @@ def failure_for(error: BaseException) -> Failure:
         return Failure(
             kind="runtime", reason="unavailable", detail=detail, retry_after=_delay(error)
         )
+    if isinstance(error, Unanswered):
+        return Failure(kind="capability", reason="unanswered", detail=detail)
     if isinstance(error, BadArguments):
         return Failure(kind="argument", reason="bad_arguments", detail=detail)
     if isinstance(error, Denied):

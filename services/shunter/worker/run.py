@@ -10,20 +10,22 @@ from typing import Any
 from shunter import lineage, telemetry
 from shunter.bus.message import Message
 from shunter.contracts.codec import digest, plain
-from shunter.contracts.report import Action, Failure, Report
+from shunter.contracts.report import Action, Answer, Consultation, Failure, Report
 from shunter.contracts.request import Request
 from shunter.host import Host
 from shunter.jobs import Ending, Job
 from shunter.ledger.entry import Entry
 from shunter.policy.masking import Mask
 from shunter.worker import reconciling
+from shunter.worker.briefing import Briefing
+from shunter.worker.consulting import Consultations
 from shunter.worker.delegating import Delegation
 from shunter.worker.making import LEASE_LOST, Spawn
 from shunter.worker.outcomes import action_for, failure_for
 from shunter.worker.progress import Progress
 from shunter.worker.scope import task_for
 from shunter.worker.steps import span_of
-from shunter.worker.task import Task
+from shunter.worker.task import Task, Unanswered
 from shunter.worker.tools import Gate, Stopped
 
 log = logging.getLogger(__name__)
@@ -43,6 +45,8 @@ class Run:
         self._host, self._entry, self._catalog = host, entry, host.catalog
         self._spawn = spawn
         self.gate = Gate(host, self._catalog, entry, span_of(self.packet), spawn)
+        self._briefing = Briefing(host, self._catalog, entry)
+        self._consultations = Consultations(self.packet, self.gate.hold)
         self.job: Job | None = None
         """The agent's own function, which may outlive the run."""
         self._facts: dict[str, Any] = {}
@@ -81,8 +85,11 @@ class Run:
         await self.gate.maker.finish(
             hurry=isinstance(action, Failure) and action.reason == "timeout"
         )
+        said = [action.text, action.output] if isinstance(action, Answer) else []
         return Report(
             action=action,
+            cited=self._briefing.cited([said, self._facts]),
+            compression=self._briefing.compression,
             calls=[timed.call for timed in self.gate.calls],
             facts=dict(self._facts),
             seconds=round((self._host.clock() - began).total_seconds(), 6),
@@ -107,7 +114,8 @@ class Run:
         ):
             detail = "an earlier side effect may have taken place"
             self.gate.hold(Failure(kind="unknown_effect", reason="unknown_effect", detail=detail))
-        task = task_for(self.packet, self._catalog, self)
+        task = task_for(self._entry, self._catalog, self._briefing.scope, self)
+        task = await self._briefing.fill(task, lambda tokens: self.spend(tokens, 0))
         if accepts and self.packet.step.why != "resume":
             if not await self._wait(Job(self._host.code.load(accepts), task)):
                 self.gate.hold(
@@ -145,6 +153,16 @@ class Run:
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any:
         self._check_budget()
         return await self.gate.call(tool, arguments)
+
+    async def consult(self, ask: Consultation) -> Any:
+        self._check_budget()
+        part = await self._consultations.part_for(ask)
+        if part.status != "completed":
+            raise Unanswered(f"{ask.to} gave no answer: {part.detail or part.reason}")
+        return await self._briefing.result_of(part)
+
+    def recall(self, name: str) -> Any:
+        return self._briefing.recall(name)
 
     async def submit(self, text: str, fields: dict[str, Any]) -> str:
         self._check_budget()

@@ -1,22 +1,46 @@
 """An agent's view of a packet: its declared inputs and the public fields, and no others."""
 
 from copy import deepcopy
+from typing import Any
 
 from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Packet, Step, Turn
 from shunter.contracts.report import Answer, Failure
+from shunter.ledger.entry import Entry
 from shunter.policy import facts
 from shunter.policy.masking import Mask, hide
 from shunter.worker.task import Exchange, Runtime, Setback, Task
 
 
-def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
+class Scope:
+    """What the agent of a packet's latest step may see."""
+
+    def __init__(self, packet: Packet, catalog: Catalog) -> None:
+        self.declared = facts.declared_for(packet.step, catalog)
+        self.mask = Mask(packet, catalog, shown=self.declared)
+        public = {name for name, field in catalog.fields.items() if field.public}
+        self._names = catalog.known_fields.keys() - self.declared - public
+        context = packet.request.context
+        vouched = [str(context[name]) for name in self._names if context.get(name) is not None]
+        self._values = [value for value in vouched if len(value) > 2 and value not in packet.text]
+
+    def of(self, value: Any) -> Any:
+        """Another step's result, less the fields that are outside the scope."""
+        if isinstance(value, dict):
+            return {name: self.of(item) for name, item in value.items() if name not in self._names}
+        if isinstance(value, list):
+            return [self.of(item) for item in value]
+        if isinstance(value, str) and self._values:
+            value = hide(value, self._values, ())
+        return self.mask(value)
+
+
+def task_for(entry: Entry, catalog: Catalog, scope: Scope, runtime: Runtime) -> Task:
     """Everything mutable is a copy, so that an agent cannot change the packet."""
+    packet, declared, mask = entry.packet, scope.declared, scope.mask
     step, goal = packet.step, packet.goal
-    declared = facts.declared_inputs(catalog, step.agent, step.intent, step.capabilities)
-    mask = Mask(packet, catalog, shown=declared)
     # An order number that looks like a card number is still the order number. Only a structure, or
     # the free text of a reply, can hold another field inside it.
     inputs = {
@@ -40,7 +64,7 @@ def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
         and packet.trail[ruling.step - 1].agent == step.agent
     ]
     return Task(
-        text=mask.text(packet.text),
+        text=mask.text((packet.assignment and packet.assignment.text) or packet.text),
         intent=step.intent,
         capabilities=list(step.capabilities),
         inputs=deepcopy(inputs),
@@ -57,11 +81,23 @@ def task_for(packet: Packet, catalog: Catalog, runtime: Runtime) -> Task:
         tenant=packet.request.tenant,
         language=packet.language,
         _runtime=runtime,
+        remaining=mask(_remaining(entry)),
+        owner=packet.owner,
     )
 
 
+def _remaining(entry: Entry) -> list[dict[str, Any]] | None:
+    assignment = entry.packet.assignment
+    if assignment is None or assignment.step is not None:
+        return None
+    plan, begun = entry.others[entry.name.rpartition("/")[0]].packet.plan, assignment.begun
+    steps = plan.steps if plan else []
+    return [step.model_dump(exclude_defaults=True) for step in steps if step not in begun]
+
+
 def _is_free_text(name: str, packet: Packet, catalog: Catalog) -> bool:
-    return packet.facts[name].source != "context" and not catalog.known_fields[name].pattern
+    field = catalog.fields.get(name)
+    return packet.facts[name].source != "context" and not (field and field.pattern)
 
 
 def _setback(step: Step, failure: Failure, mask: Mask) -> Setback:

@@ -13,7 +13,7 @@ from shunter.contracts.heartbeat import Load
 from shunter.contracts.packet import Packet
 from shunter.contracts.verdict import Lookup
 from shunter.host import Host
-from shunter.ledger.store import Decided, Edit
+from shunter.ledger.store import Decided, Edit, edit_of
 from shunter.worker import reconciling, steps
 from shunter.worker.crew import Crew
 from shunter.worker.run import Run
@@ -82,8 +82,8 @@ class Worker(Service[Packet | Lookup]):
 
     def _edit(self, packet: Packet) -> Edit:
         if steps.is_suspect(packet, self.world()) and not self._crew.take_turn(packet):
-            return packet.key, partial(steps.defer, packet)
-        return packet.key, steps.Start(self.host.name, self.agent, packet)
+            return edit_of(packet, partial(steps.defer, packet))
+        return edit_of(packet, steps.Start(self.host.name, self.agent, packet))
 
     def _begin(self, run: Run) -> None:
         def release(_: object) -> None:
@@ -105,5 +105,6 @@ class Worker(Service[Packet | Lookup]):
 
     async def _look_up(self, lookup: Lookup) -> None:
         for entry in (await self.host.ledger.read([(lookup.tenant, lookup.request_id)])).values():
-            if entry.branch.state == "looking":
+            if (branch := entry.branches.get(lookup.branch)) and branch.state == "looking":
+                entry = entry.on(lookup.branch)
                 await reconciling.look_up(self.host, entry.packet, entry.claims_in("started"))

@@ -5,28 +5,33 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from shunter.contracts import limits
+from shunter.contracts.base import clip
 from shunter.contracts.codec import digest, dumps, encode, fraction
 from shunter.contracts.event import Event
 from shunter.contracts.packet import Packet
 from shunter.contracts.report import (
     Answer,
+    Consult,
     Escalation,
     Failure,
     Handoff,
+    Planned,
     Proposal,
     Question,
     Report,
 )
 from shunter.decision import NOTHING, Decision, World
-from shunter.ledger import fence
+from shunter.ledger import fence, payloads
 from shunter.ledger.entry import Entry
 from shunter.policy import facts
+from shunter.policy.masking import Mask
 from shunter.worker.effects import holds_lease
 
 if TYPE_CHECKING:
     from shunter.worker.tools import TimedCall
 
 _FACT_BYTES = 200  # what a packet adds to each fact: its source, agent and time
+_NAMES = 100
 
 
 def span_of(running: Packet) -> str:
@@ -54,7 +59,7 @@ def start(worker: str, agent: str, packet: Packet, entry: Entry | None, world: W
         return NOTHING
     packet = fence.next_version(entry, packet.with_step(ran=True, worker=worker))
     step = packet.step
-    declared = facts.declared_inputs(world.catalog, agent, step.intent, step.capabilities)
+    declared = facts.declared_for(step, world.catalog)
     event = world.event(
         packet,
         "started",
@@ -63,6 +68,8 @@ def start(worker: str, agent: str, packet: Packet, entry: Entry | None, world: W
         attempt=step.attempt,
         worker=worker,
         inputs=sorted(facts.inputs(packet, declared, world.catalog)),
+        facts=sorted(facts.findings(packet, world.catalog))[:_NAMES] or None,
+        queued=round((world.now - entry.branch.since).total_seconds(), 3),
     )
     lease = world.after(world.policy.lease)
     return Decision([event], fence.advance(entry, "running", packet, world, lease))
@@ -88,12 +95,14 @@ def defer(packet: Packet, entry: Entry | None, world: World) -> Decision:
 def finish(
     running: Packet, report: Report, calls: Sequence["TimedCall"], entry: Entry | None, world: World
 ) -> Decision:
-    if entry is None or not holds_lease(entry, running.version):
+    if entry is None or not holds_lease(entry, running.branch, running.version):
         if entry is not None and entry.packet.trail[len(running.trail) - 1].report:
             return NOTHING  # this very write, tried again after its acknowledgement was lost
         return Decision(_events(running, report, calls, world, late=True))
     # An agent that answers must have seen its effects through, even one that it need not resend.
-    unfinished = entry.claims_in("repeatable") if isinstance(report.action, Answer) else []
+    unfinished = (
+        entry.claims_in("repeatable") if isinstance(report.action, Answer | Planned) else []
+    )
     if doubtful := entry.claims_in("started", "unknown") + unfinished:
         detail = f"{doubtful[0].tool} may have taken effect"
         if not (isinstance(report.action, Failure) and report.action.kind == "unknown_effect"):
@@ -104,12 +113,30 @@ def finish(
     packet = fence.next_version(entry, running).but(
         budget=left.but(tokens=left.tokens - report.tokens, cost=left.cost - report.cost)
     )
+    entry, report = _store_bulk(entry, packet, report, world)
     report = _fit(packet, report)
     refused = isinstance(report.action, Failure) and report.action.reason == "not_accepted"
     packet = packet.with_step(report=report, ran=not refused)
     due = fence.in_time(packet, world, world.policy.pickup)
     events = _events(packet, report, calls, world, late=False, span_id=span_of(running))
     return Decision([*events, packet], fence.advance(entry, "reported", packet, world, due))
+
+
+def _store_bulk(entry: Entry, packet: Packet, report: Report, world: World) -> tuple[Entry, Report]:
+    """An answer or a finding that is too large for the packet stays in the ledger."""
+    action = report.action
+    answer = [action.text, action.output] if isinstance(action, Answer) else None
+    if not limits.CALL_BYTES < (size := len(dumps([answer, report.facts]))) <= limits.PAYLOAD_BYTES:
+        return entry, report
+    loose = {n: value for n, value in report.facts.items() if n not in world.catalog.known_fields}
+    # Masked now, since nothing will look inside it for the values that have to be.
+    mask = Mask(packet.with_step(report=report), world.catalog)
+    entry, loose = payloads.lighten(entry, loose, limits.CALL_BYTES, mask)
+    room = min(limits.ANSWER_BYTES, limits.PACKET_BYTES - len(encode(packet)))
+    if isinstance(action, Answer) and size > room // 2:
+        entry, key = payloads.store(entry, answer)
+        action = Answer(text=clip(action.text), stored=key)
+    return entry, report.but(action=action, facts=report.facts | loose)
 
 
 def _fit(packet: Packet, report: Report) -> Report:
@@ -126,7 +153,8 @@ def _fit(packet: Packet, report: Report) -> Report:
         lean = report.but(calls=[call.but(result=None, omitted=call.ok) for call in report.calls])
         if len(encode(lean)) <= room:
             return lean
-    detail = f"its report takes {len(encode(report)):,} bytes; the limit is {limits.ANSWER_BYTES:,}"
+    most = limits.PAYLOAD_BYTES if said > limits.PAYLOAD_BYTES else limits.ANSWER_BYTES
+    detail = f"its report takes {len(encode(report)):,} bytes; the limit is {most:,}"
     if said <= limits.ANSWER_BYTES:
         detail = f"the packet would pass {limits.PACKET_BYTES:,} bytes"
     failure = Failure(kind="quality", reason="too_large", detail=detail)
@@ -145,6 +173,15 @@ def _events(
     step, action = packet.step, report.action
     span_id = span_id or span_of(packet)
     events = []
+    if note := report.compression:
+        summary = (
+            f"shortened what {step.agent} was shown from {note.before:,} to {note.after:,} tokens"
+        )
+        about = note.model_dump()
+        event = world.event(
+            packet, "compressed", summary, parent_span_id=span_id, agent=step.agent, **about
+        )
+        events.append(event.but(at=world.after(-report.seconds)))
     for number, timed in enumerate(calls, 1):
         call = timed.call
         how = "from the record" if call.replayed else "ok" if call.ok else call.error
@@ -155,7 +192,9 @@ def _events(
             seconds=timed.seconds,
             span_id=timed.span_id,
             parent_span_id=span_id,
+            agent=step.agent,
             tool=call.tool,
+            error=call.error and clip(call.error),
             number=number,
             ok=call.ok,
             replayed=call.replayed or None,
@@ -177,6 +216,10 @@ def _events(
         late=late or None,
         failure_kind=failure and failure.kind,
         reason=failure and failure.reason,
+        detail=failure and failure.detail,
+        to=action.to if isinstance(action, Handoff) else None,
+        note=action.reason if isinstance(action, Handoff) else None,
+        answer=clip(action.text) if isinstance(action, Answer) else None,
         tokens=report.tokens or None,
         cost=report.cost or None,
     )
@@ -189,6 +232,10 @@ def _deed(report: Report) -> str:
             return "answered"
         case Handoff(to=to, reason=reason):
             return f"handed off to {to}" + (f": {reason}" if reason else "")
+        case Consult(asks=asks):
+            return f"consults {', '.join(ask.to for ask in asks)}"
+        case Planned(plan=plan):
+            return f"planned {len(plan.steps)} step{'s' * (len(plan.steps) != 1)}"
         case Question():
             return "asked the caller"
         case Proposal(tool=tool, to_caller=to_caller):

@@ -1,13 +1,31 @@
 """What an agent is given: its scoped view of a request, and the things that it may do."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from pydantic import ValidationError
+
 from shunter.contracts import limits
 from shunter.contracts.base import clip
-from shunter.contracts.report import Action, Escalation, Failure, FailureKind, Handoff, Question
+from shunter.contracts.codec import explain, plain
+from shunter.contracts.plan import Plan
+from shunter.contracts.report import (
+    Action,
+    Consultation,
+    Escalation,
+    Failure,
+    FailureKind,
+    Handoff,
+    Planned,
+    Question,
+)
+from shunter.errors import BadArguments
+
+
+class Unanswered(Exception):
+    """A consultation came to nothing. Left uncaught, it leaves the task to another agent."""
 
 
 @dataclass(frozen=True)
@@ -32,8 +50,22 @@ class Exchange:
 
 
 @dataclass(frozen=True)
+class Earlier:
+    """The result of a step that this one comes after."""
+
+    step: str
+    agent: str | None
+    status: str
+    answer: str
+    """For a step that failed, why. Empty where the agent gave only an output."""
+    output: Any
+    shortened: bool = False
+    """The answer is a summary of both, and `task.recall(step)` gives the whole."""
+
+
+@dataclass(frozen=True)
 class Move:
-    """What `handoff`, `ask`, `decline` and `escalate` give. It takes effect when returned."""
+    """What `handoff`, `plan`, `ask` and the like give. It takes effect when returned."""
 
     action: Action
     facts: dict[str, Any] | None = None
@@ -44,6 +76,8 @@ class Runtime(Protocol):
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Any: ...
     async def submit(self, text: str, fields: dict[str, Any]) -> str: ...
+    async def consult(self, ask: Consultation) -> Any: ...
+    def recall(self, name: str) -> Any: ...
     def made(self) -> list[tuple[str, dict[str, Any]]]: ...
     async def delegate(self, task: "Task", peer: Any) -> Any: ...
     def note(self, facts: dict[str, Any]) -> None: ...
@@ -54,12 +88,12 @@ class Runtime(Protocol):
 @dataclass(frozen=True)
 class Task:
     text: str
-    """The request as the caller wrote it, less any sensitive field that is not an input."""
+    """The request, or the words of this step, less sensitive fields that are not inputs."""
     intent: str
     capabilities: list[str]
     """What it was routed for, which decides its tools."""
     inputs: dict[str, Any]
-    """The declared inputs and the public fields."""
+    """The declared inputs, the public fields, and what a plan gives this step."""
     facts: dict[str, Any]
     """The inputs, and what agents have found so far."""
     constraints: dict[str, Any]
@@ -80,6 +114,12 @@ class Task:
     tenant: str
     language: str
     _runtime: Runtime = field(repr=False)
+    earlier: list[Earlier] = field(default_factory=list)
+    """The steps of a plan that this one comes after, the oldest first."""
+    remaining: list[dict[str, Any]] | None = None
+    """For a replanning, the steps not yet begun. `plan` replaces them; an answer keeps them."""
+    owner: str = "shunter"
+    """Who words the final reply: `agent:NAME`, `step:ID`, or `shunter` itself."""
 
     @property
     def earlier_calls(self) -> list[tuple[str, dict[str, Any]]]:
@@ -95,10 +135,48 @@ class Task:
 
     def call_sync(self, tool: str, /, **arguments: Any) -> Any:
         """`call`, for an agent that is a plain function."""
+        return self._block("call", self._runtime.call(tool, arguments))
+
+    async def consult(
+        self,
+        to: str,
+        text: str = "",
+        *,
+        facts: dict[str, Any] | None = None,
+        fact: str | None = None,
+    ) -> Any:
+        """Ask an agent, an intent or a capability, and get its output or else its answer.
+
+        This run ends here, and the agent runs again from the top once there is an answer. `fact`
+        names what is asked for: if it is known nobody is asked, and otherwise it is noted.
+        """
+        if fact is not None and fact in self.facts:
+            return self.recall(fact)
+        ask = Consultation(
+            to=clip(to, limits.ID_CHARACTERS),
+            text=clip(text.strip(), limits.REPLY_CHARACTERS),
+            facts=plain(facts or {}),
+        )
+        answer = await self._runtime.consult(ask)
+        if fact is not None:
+            self._runtime.note({fact: answer})
+        return answer
+
+    def consult_sync(self, to: str, text: str = "", **options: Any) -> Any:
+        """`consult`, for an agent that is a plain function."""
+        return self._block("consult", self.consult(to, text, **options))
+
+    def _block(self, name: str, work: Coroutine[Any, Any, Any]) -> Any:
         if _on_loop(self._runtime.loop):
-            raise RuntimeError("call_sync would block this async agent; use await task.call(...)")
-        call = self._runtime.call(tool, arguments)
-        return asyncio.run_coroutine_threadsafe(call, self._runtime.loop).result()
+            work.close()
+            raise RuntimeError(
+                f"{name}_sync would block this async agent; use await task.{name}(...)"
+            )
+        return asyncio.run_coroutine_threadsafe(work, self._runtime.loop).result()
+
+    def recall(self, name: str) -> Any:
+        """A fact, or an earlier step's output or else its answer, whole though shortened."""
+        return self._runtime.recall(name)
 
     def note(self, **facts: Any) -> None:
         """Keep facts for whoever comes next, even if this attempt goes on to fail."""
@@ -135,6 +213,20 @@ class Task:
             unresolved=[unresolved] if isinstance(unresolved, str) else list(unresolved),
         )
         return Move(handoff, facts)
+
+    def plan(
+        self,
+        steps: Sequence[Any],
+        *,
+        planner: str | None = None,
+        facts: dict[str, Any] | None = None,
+    ) -> Move:
+        """Have these steps run, and their answer stand for this agent's. It needs `plans`."""
+        try:
+            plan = Plan.model_validate(plain({"steps": list(steps), "planner": planner}))
+        except ValidationError as error:
+            raise BadArguments(f"the plan is not valid: {explain(error)}") from None
+        return Move(Planned(plan=plan), facts)
 
     def ask(self, question: str, *, facts: dict[str, Any] | None = None) -> Move:
         """Ask the caller. The agent then runs again from the top, with the reply in `replies`."""

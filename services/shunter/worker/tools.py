@@ -16,7 +16,7 @@ from shunter.contracts.base import clip
 from shunter.contracts.catalog import Catalog, Tool
 from shunter.contracts.codec import digest, dumps, plain
 from shunter.contracts.packet import Ruling
-from shunter.contracts.report import Action, Call, Failure, Proposal, Question
+from shunter.contracts.report import Action, Call, Consult, Failure, Proposal, Question
 from shunter.errors import BadArguments, Denied, Unavailable
 from shunter.host import Host
 from shunter.jobs import Job, describe
@@ -55,12 +55,11 @@ class Gate:
         self._packet = packet = entry.packet
         self._tools = catalog.tools_for(packet.step.agent, packet.step.capabilities)
         step = packet.step
-        declared = facts.declared_inputs(catalog, step.agent, step.intent, step.capabilities)
-        self._mask = Mask(packet, catalog, shown=declared)
-        self._claimed = {claim.key for claim in entry.claims if claim.state != "void"}
-        self._effects = [
-            claim for claim in entry.claims if claim.agent == step.agent and claim.state != "void"
-        ]
+        self._mask = Mask(packet, catalog, shown=facts.declared_for(step, catalog))
+        claims = [c for c in entry.claims if c.state != "void"]
+        # Another step's claim may yet turn out void, so it stands in for no approval here.
+        self._claimed = {c.key for c in claims if c.branch == packet.branch or c.state == "done"}
+        self._effects = [c for c in claims if (c.agent, c.branch) == (step.agent, packet.branch)]
         self.maker = Maker(host, packet, spawn, self.hold)
         self._count = 0
         # A resumed agent's earlier calls, to be answered from the record in the same order.
@@ -70,7 +69,7 @@ class Gate:
             if step.agent == packet.step.agent
             and step.report
             and step.report.calls
-            and isinstance(step.report.action, Question | Proposal)
+            and isinstance(step.report.action, Question | Proposal | Consult)
         ]
         self._earlier = [c for c in (paused[-1] if paused else []) if c.ok and not c.omitted]
         self.calls: list[TimedCall] = []
@@ -181,6 +180,7 @@ class Gate:
             key=key,
             tool=name,
             agent=self._packet.step.agent,
+            branch=self._packet.branch,
             arguments=arguments,
             holder=holder,
             once=effects.once_for(self._packet, name, tool, arguments),
