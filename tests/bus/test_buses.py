@@ -90,6 +90,19 @@ async def test_a_reader_starts_at_the_beginning_or_at_the_end(rig):
 def test_stored_output_unpacks_as_it_was_packed():
     messages = [
         Message("events", "a\nb", b'{"text":"a\\nb"}', TRACEPARENT),
-        Message("results", None, b"{}"),
+        Message("results", None, b"{}", headers={"correlation_id": "c-1"}),
     ]
     assert unpack(pack(messages)) == messages
+
+
+async def test_lag_is_seen_from_outside_a_group_and_by_its_member(rig):
+    async def lag():
+        return (await rig.bus.lags({"requests": "g"}))["requests"]
+
+    await rig.bus.publish(numbered(range(5)))
+    assert await lag() == (5, 0)
+    async with member(rig) as subscription:
+        await take(subscription, 3)
+        assert await subscription.behind() == 2
+        await subscription.commit({0: Position(2)})
+    assert await lag() == (3, 2)

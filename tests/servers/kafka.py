@@ -72,13 +72,12 @@ class LocalKafka(LocalServer):
         }
 
     def _prepare(self):
-        java = _java()
-        jars = _jars()
+        java, classes = java_17(), f"{jars()}/*"
         # A killed JVM would leave its performance counters and native codecs in the temp folder.
         self._java = [java, "-Xmx1g", "-XX:-UsePerfData", f"-Djava.io.tmpdir={self.folder}"]
         if self._light:
             self._java += ["-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
-        self._java += ["-cp", f"{jars}/*"]
+        self._java += ["-cp", classes]
         lines = (f"{key}={value}\n" for key, value in self._settings.items())
         (self.folder / "server.properties").write_text("".join(lines))
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
@@ -105,7 +104,7 @@ def answers(address):
         return False
 
 
-def _java():
+def java_17():
     java = require("java", "install Java 17 or newer")
     banner = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
     major = re.search(r'version "(\d+)', banner)
@@ -114,7 +113,7 @@ def _java():
     return java
 
 
-def _jars():
+def jars():
     def fetch(scratch):
         maven = require("mvn", "install Maven")
         (scratch / "pom.xml").write_text(POM)

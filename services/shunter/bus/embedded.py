@@ -23,6 +23,7 @@ _WATCH_SECONDS = 0.1
 _TRIM_SECONDS = 3600
 _COMPACTED = {topic.name for topic in FIXED if topic.compacted}
 _PUBLIC = {topic.name for topic in FIXED if topic.public}
+_HEADS = select(heads)
 _FETCH = (
     select(log)
     .where(log.c.topic == bindparam("topic"), log.c.position >= bindparam("start"))
@@ -120,9 +121,7 @@ class EmbeddedBus:
     async def _look(self) -> None:
         """See what other processes have published."""
         self._note(
-            await self._database.read(
-                lambda c: {row.topic: row.next for row in c.execute(select(heads))}
-            )
+            await self._database.read(lambda c: {row.topic: row.next for row in c.execute(_HEADS)})
         )
         self._watcher = self._watcher or asyncio.create_task(self._watch())
 

@@ -22,7 +22,7 @@ from shunter.bus.interface import Lag
 from shunter.bus.kafka_readers import KafkaReader, KafkaSubscription, stop
 from shunter.bus.message import Message
 from shunter.bus.seal import HEADER, Seal
-from shunter.bus.security import Unwelcome, why_not
+from shunter.bus.security import Unwelcome, uses_tokens, why_not
 from shunter.contracts.source import Start
 from shunter.contracts.topics import Topic, in_full, is_foreign, is_sealed
 from shunter.errors import ShunterError
@@ -263,19 +263,27 @@ class KafkaBus:
             return self._admin
 
     async def _started(self, client: Any, undo: Callable[[], Awaitable[None]]) -> Any:
-        """A login that has never worked is a wrong setting. One that has may work again."""
         try:
-            await client.start()
-        except BaseException as error:
-            await undo()
-            if not isinstance(error, KafkaConnectionError):
+            if uses_tokens(self._login):
+                await self._check_login(Unwelcome)
+            try:
+                await client.start()
+            except KafkaConnectionError:
+                await self._check_login(Exception)
                 raise
-            cause = await why_not(self._servers, self._login) or error
-            if isinstance(cause, Unwelcome) and not self._welcomed:
-                raise ShunterError(f"{self._name} cannot be used: {cause}") from None
-            raise cause from None
+        except BaseException:
+            await undo()
+            raise
         self._welcomed = True
         return client
+
+    async def _check_login(self, counts: type[Exception]) -> None:
+        """A login that has never worked is a wrong setting. One that has may work again."""
+        cause = await why_not(self._servers, self._login)
+        if isinstance(cause, Unwelcome) and not self._welcomed:
+            raise ShunterError(f"{self._name} cannot be used: {cause}")
+        if isinstance(cause, counts):
+            raise cause
 
     async def close(self) -> None:
         for stopping in self._stopping:

@@ -26,7 +26,8 @@ _WITH_PASSWORD = {
     "SCRAM-SHA-256": modes.SASLScram256,
     "SCRAM-SHA-512": modes.SASLScram512,
 }
-_SECONDS = 10
+_TOKEN_SECONDS = 10
+_PROBE_MS = 3000
 
 # At this level aiokafka logs whatever it sends and receives: passwords, tokens and records.
 logging.getLogger("aiokafka.conn").addFilter(lambda record: record.levelno > logging.DEBUG)
@@ -115,7 +116,7 @@ class _IssuedTokens(AbstractTokenProvider):  # type: ignore[misc]
         import httpx2
 
         try:
-            async with httpx2.AsyncClient(timeout=_SECONDS) as client:
+            async with httpx2.AsyncClient(timeout=_TOKEN_SECONDS) as client:
                 response = await client.post(self._url, data=self._form, auth=self._client)
         except httpx2.HTTPError as error:
             raise _NoToken(f"{self._url} gave no token: {type(error).__name__}") from None
@@ -133,15 +134,22 @@ class _IssuedTokens(AbstractTokenProvider):  # type: ignore[misc]
             ) from None
 
 
+def uses_tokens(options: dict[str, Any]) -> bool:
+    """aiokafka takes the refusal of a token for success, and goes on with a useless client."""
+    return options.get("sasl_mechanism") == "OAUTHBEARER"
+
+
 async def why_not(servers: list[str], options: dict[str, Any]) -> Exception | None:
     """Why the first broker cannot be used. aiokafka itself says only that none could."""
     host, port, _ = collect_hosts(servers, randomize=False)[0]
     try:
-        connection = await create_conn(host, port, request_timeout_ms=_SECONDS * 1000, **options)
+        connection = await create_conn(host, port, request_timeout_ms=_PROBE_MS, **options)
         try:
-            await connection.send(MetadataRequest([]))
+            metadata = await connection.send(MetadataRequest([]))
         finally:
             connection.close()
+        if not metadata.brokers and uses_tokens(options):
+            return Unwelcome("it refused the token. Check its expiry, its scope and its audience.")
     except (Unwelcome, _NoToken) as error:
         return error
     except ssl.SSLCertVerificationError as error:
@@ -158,8 +166,8 @@ async def why_not(servers: list[str], options: dict[str, Any]) -> Exception | No
     except (ConnectionResetError, ssl.SSLError, errors.KafkaConnectionError):
         # A broker that is starting or stopping does this too, so it is waited for.
         return ConnectionError(
-            "it closed the connection. It may want TLS, SASL, a client certificate or another "
-            "token: see the SHUNTER_KAFKA_* settings in docs/security.md"
+            "it closed the connection. It may want TLS, SASL or a client certificate: "
+            "see the SHUNTER_KAFKA_* settings in docs/security.md"
         )
     except (OSError, errors.KafkaError):
         pass

@@ -6,11 +6,15 @@ from typing import Any
 
 import orjson
 import yaml
+from pydantic import BaseModel
 
-from shunter.contracts import topics
+from shunter.contracts import acls, topics
 from shunter.contracts.base import Record
 from shunter.contracts.codec import encode
+from shunter.contracts.request import Request
+from shunter.contracts.result import Result
 from shunter.contracts.samples import samples
+from shunter.contracts.turn import Reply, Turn
 
 _PREFIX = "shunter."
 _NOTICE = "# Exported from the code by `make contracts`.\n"
@@ -27,13 +31,16 @@ def documents() -> dict[str, str]:
     found = {
         "contracts/asyncapi.yaml": _yaml(_asyncapi()),
         "topics/topics.yaml": _yaml(_manifest()),
+        "topics/acls.yaml": _acls(),
     }
-    for kind in (type(sample) for sample in samples()):
+    kinds: dict[str, type[BaseModel]] = {stem(type(s)): type(s) for s in samples()}
+    kinds |= {stem(Turn): Turn, "move.v1": Reply}
+    for name, kind in kinds.items():
         schema = {"$schema": "http://json-schema.org/draft-07/schema#"}
         schema |= kind.model_json_schema(ref_template="#/definitions/{model}")
         if "$defs" in schema:  # AsyncAPI builds on draft 7, which has the older name
             schema["definitions"] = schema.pop("$defs")
-        found[f"contracts/schemas/{stem(kind)}.json"] = _json(_without_discriminators(schema))
+        found[f"contracts/schemas/{name}.json"] = _json(_without_discriminators(schema))
     return found
 
 
@@ -76,6 +83,13 @@ def _manifest() -> dict[str, Any]:
     }
 
 
+def _acls() -> str:
+    """One line an ACL."""
+    roles = {role: [acl._asdict() for acl in acls.needed_by(role, _PREFIX)] for role in acls.ROLES}
+    notice = _NOTICE + "# Repeat a line with {source...} for each source. See docs/security.md.\n"
+    return notice + yaml.safe_dump(roles, sort_keys=False, width=100, default_flow_style=None)
+
+
 def _asyncapi() -> dict[str, Any]:
     channels, operations = {}, {}
     for topic in _TOPICS:
@@ -98,9 +112,14 @@ def _asyncapi() -> dict[str, Any]:
                 "channel": {"$ref": f"#/channels/{name}"},
             }
     traceparent = {"type": "string", "description": "W3C trace context."}
+    correlation = {"type": "string", "description": "A request's, which its results repeat."}
     messages = {
         stem(kind): {
-            "headers": {"type": "object", "properties": {"traceparent": dict(traceparent)}},
+            "headers": {
+                "type": "object",
+                "properties": {"traceparent": dict(traceparent)}
+                | ({"correlation_id": dict(correlation)} if kind in (Request, Result) else {}),
+            },
             "payload": {"$ref": f"schemas/{stem(kind)}.json"},
         }
         for topic in _TOPICS
