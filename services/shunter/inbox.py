@@ -16,7 +16,8 @@ from shunter.contracts.result import Result
 from shunter.errors import Refused
 from shunter.ledger.entry import Key
 
-News = asyncio.Queue[Result | DeadLetter | Exception]
+News = asyncio.Queue[Result | DeadLetter | Exception | None]
+"""None only wakes its reader."""
 
 # How long a cancel that overtook its request waits for the request to arrive and be cancelled.
 _OVERTAKEN_SECONDS = 5
@@ -54,7 +55,10 @@ class Inbox:
     ) -> None:
         try:
             while True:
-                for delivery in await reader.poll(BATCH, POLL_SECONDS):
+                deliveries = await reader.poll(BATCH, POLL_SECONDS)
+                # Most are about requests that were sent elsewhere, and are not worth decoding.
+                watched = {request_id for _, request_id in self._watchers}
+                for delivery in (d for d in deliveries if d.key in watched):
                     with suppress(Unreadable):
                         record: Result | DeadLetter = decode(kind, delivery.value)
                         for news in self._watchers.get(
@@ -63,10 +67,13 @@ class Inbox:
                             news.put_nowait(record)
         except Exception as error:
             del self._readers[topic]
-            for watchers in self._watchers.values():
-                for news in watchers:
-                    news.put_nowait(error)
+            self.wake_all(error)
             await reader.close()
+
+    def wake_all(self, error: Exception | None = None) -> None:
+        for watchers in self._watchers.values():
+            for news in watchers:
+                news.put_nowait(error)
 
     async def close(self) -> None:
         for reader, task in list(self._readers.values()):
@@ -91,6 +98,7 @@ async def next_result(news: News, sent: Message | None, wanted: Callable[[Result
                 return item
         elif (
             sent
+            and item is not None
             and item.original == sent.value
             and (item.cause, item.service) != (CRASHED, "router")
         ):

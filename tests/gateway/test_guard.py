@@ -126,6 +126,11 @@ def test_processes_that_are_given_no_port_never_clash_and_a_given_one_is_kept_to
             pass
 
 
+def test_the_variable_that_kubernetes_sets_for_a_service_called_shunter_is_no_port(monkeypatch):
+    monkeypatch.setenv("SHUNTER_PORT", "tcp://10.0.0.1:80")
+    assert GatewaySettings().port is None
+
+
 @embedded_only
 async def test_a_process_without_the_role_serves_only_metrics_and_health(rig):
     async with gateway_on(await rig.serve(desk()[0], "validator"), gateway=False) as port:

@@ -32,6 +32,8 @@ def create_app(
         version=version("shunter"),
         openapi_url=None,
         redirect_slashes=False,
+        # FastAPI's own would make a trace of every probe, and record callers' values in errors.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
         generate_unique_id_function=lambda route: route.name,
         exception_handlers={
             Problem: _refuse,

@@ -59,8 +59,8 @@ def command_from(caller: Caller, fields: Mapping[str, Any]) -> Command:
     caller = caller.within(command.tenant if "tenant" in command.model_fields_set else None)
     if command.command not in _FOR_ANYBODY:
         caller.require(APPROVE, command.command)
-    if command.wait_id is None and command.command != "cancel":
-        raise Problem("invalid", f"{command.command} needs wait_id")
+    if command.wait_id is None and command.command == "replay":
+        raise Problem("invalid", "replay needs wait_id")
     return command.but(tenant=caller.tenant)
 
 

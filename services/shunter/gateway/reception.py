@@ -1,7 +1,7 @@
 """What the gateway does for a caller, whether that speaks HTTP or A2A, or uses the console.
 
 Every answer is read from the ledger. The `results` topic only says when to look again, so a result
-that a replica missed is late by a second and never lost. Each refusal is a `Problem`.
+that a replica missed is late, and never lost. Each refusal is a `Problem`.
 """
 
 import asyncio
@@ -21,6 +21,7 @@ from shunter.contracts.result import Result
 from shunter.gateway import authority, views
 from shunter.gateway.callers import VOUCH, Caller
 from shunter.gateway.following import Follower
+from shunter.gateway.lookout import Lookout
 from shunter.gateway.obedience import obeyed
 from shunter.gateway.problems import Problem
 from shunter.gateway.settings import Limits
@@ -35,7 +36,7 @@ from shunter.ledger.forgetting import is_forgotten
 
 OUTAGE_SECONDS = 10.0
 """Services wait out an outage. A caller is told after this long, and may try another replica."""
-_LOOK_SECONDS = 1
+_LOOK_SECONDS = 10
 _QUICK_SECONDS = 0.05
 _TRACESTATE_CHARACTERS = 512
 _TRACEPARENT = re.compile(r"[0-9a-f]{2}-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -48,6 +49,7 @@ class Reception:
         self._limits = limits
         self._submissions = Submissions(host.ledger)
         self._index = Index(host.ledger)
+        self._lookout = Lookout(host.ledger)
         self._inbox = Inbox(host.bus)
         self._closing = False
 
@@ -129,26 +131,30 @@ class Reception:
 
         It ends sooner if the credential expires or this replica stops. Follow on from another.
         """
-        key, follower, pause = (caller.tenant, request_id), Follower(after), _QUICK_SECONDS
+        key, follower = (caller.tenant, request_id), Follower(after)
+        await self._entry(caller, request_id)
         async with self._watching(caller, key, True) as news:
-            while not self._closing and time.time() < (caller.expires or math.inf):
-                async with _promptly():
-                    events = await self._index.events(key, follower.read)
-                # In this order, so that no event is newer than the result that it is shown before.
-                now = await self._standing(caller, key)
-                for update in follower.updates(events, now, time.monotonic()):
-                    yield update
-                if follower.finished:
-                    return
-                woken = await _next(news, pause)
-                busy = events or woken or follower.expecting
-                pause = _QUICK_SECONDS if busy else min(pause * 1.5, _LOOK_SECONDS)
+            with self._lookout.watch(key, lambda: news.put_nowait(None)):
+                while (
+                    not self._closing and (left := (caller.expires or math.inf) - time.time()) > 0
+                ):
+                    async with _promptly():
+                        events = await self._index.events(key, follower.read)
+                    # In this order, so that no event is newer than a result that is shown after it.
+                    now = await self._standing(caller, key)
+                    for update in follower.updates(events, now, time.monotonic()):
+                        yield update
+                    if follower.finished:
+                        return
+                    await _drain(news, min(left, 1 if follower.expecting else _LOOK_SECONDS))
 
     def dismiss(self) -> None:
         """Let every call that waits return what it has, since this replica is stopping."""
         self._closing = True
+        self._inbox.wake_all()
 
     async def close(self) -> None:
+        await self._lookout.close()
         await self._inbox.close()
 
     async def _take(self, caller: Caller, request: Request, content: str, message: Message) -> bool:
@@ -182,13 +188,13 @@ class Reception:
         try:
             async with asyncio.timeout(OUTAGE_SECONDS):
                 while not obeyed(command, before, (await self.host.ledger.read([key])).get(key)):
-                    item = await _next(news, _QUICK_SECONDS)
-                    if isinstance(item, DeadLetter) and item.original == sent.value:
-                        if item.cause != "cancelled_early":
-                            raise Problem("refused", f"{item.cause}: {item.detail}")
+                    for item in await _drain(news, _QUICK_SECONDS):
+                        if isinstance(item, DeadLetter) and item.original == sent.value:
+                            if item.cause != "cancelled_early":
+                                raise Problem("refused", f"{item.cause}: {item.detail}")
         except TimeoutError:
             detail = "The command is published, but no keeper has taken it. It is safe to repeat."
-            raise Problem("unavailable", detail, retry_after=_LOOK_SECONDS) from None
+            raise Problem("unavailable", detail, retry_after=1) from None
 
     async def _rested(self, caller: Caller, key: Key, news: News, wait: float) -> Result | Pending:
         loop = asyncio.get_running_loop()
@@ -196,7 +202,7 @@ class Reception:
         while isinstance(now := await self._standing(caller, key), Pending):
             if self._closing or (left := end - loop.time()) <= 0:
                 break
-            await _next(news, min(left, _LOOK_SECONDS))
+            await _drain(news, min(left, _LOOK_SECONDS))
         return now
 
     async def _standing(self, caller: Caller, key: Key) -> Result | Pending:
@@ -241,11 +247,12 @@ def _message(
     return replace(Message.of(record, traceparent), headers=headers)
 
 
-async def _next(news: News, seconds: float) -> Result | DeadLetter | Exception | None:
+async def _drain(news: News, seconds: float) -> list[object]:
+    """All the news, as soon as there is any."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
-            return await news.get()
-    return None
+            return [await news.get(), *(news.get_nowait() for _ in range(news.qsize()))]
+    return []
 
 
 @asynccontextmanager
@@ -258,4 +265,4 @@ async def _promptly() -> AsyncIterator[None]:
             "Kafka or the ledger does not answer. What you sent may still arrive, so send it "
             "again with the same Idempotency-Key or request_id."
         )
-        raise Problem("unavailable", detail, retry_after=_LOOK_SECONDS) from None
+        raise Problem("unavailable", detail, retry_after=1) from None

@@ -6,7 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from shunter.catalog import files
@@ -128,6 +135,12 @@ class GatewaySettings(BaseSettings):
     """Without one, a gateway takes 8700 if that is free. Any other process takes any free port."""
     access: Path | None = None
     """Without an access file the gateway is open, and so keeps to loopback."""
+
+    @field_validator("port", mode="before")
+    @classmethod
+    def _not_a_service_link(cls, port: Any) -> Any:
+        """Kubernetes sets SHUNTER_PORT to tcp://... wherever a Service is called shunter."""
+        return None if str(port).startswith("tcp://") else port
 
     @classmethod
     def of(cls, **given: Any) -> Self:
