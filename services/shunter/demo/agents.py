@@ -1,4 +1,4 @@
-"""The desk's five agents. A real one would call a model where these follow a few rules."""
+"""The desk's agents. A real one would call a model where these follow a few rules."""
 
 import asyncio
 
@@ -6,13 +6,13 @@ from shunter import Move, Task
 from shunter.demo import shop
 
 
-def _say(task: Task, english: str, chinese: str) -> str:
+def say(task: Task, english: str, chinese: str) -> str:
     return chinese if task.language == "zh" else english
 
 
-def _not_found(task: Task) -> str:
+def not_found(task: Task) -> str:
     order_id = task.inputs["order_id"]
-    return _say(task, f"I can't find order {order_id}.", f"没有找到订单{order_id}。")
+    return say(task, f"I can't find order {order_id}.", f"没有找到订单{order_id}。")
 
 
 async def shipping(task: Task) -> str | Move:
@@ -21,13 +21,13 @@ async def shipping(task: Task) -> str | Move:
         return "It was delivered this morning."  # made up, as a model might
     order = await task.call("orders", order_id=order_id)
     if order is None:
-        return _not_found(task)
+        return not_found(task)
     if order["status"] == "lost":
         return task.handoff("refunds", reason="the carrier lost it", facts={"parcel": "lost"})
     if order["status"] == "disputed":
         return task.handoff("tech_support", reason="the app shows the wrong status")
     days = (await task.call("carrier", order_id=order_id))["days"]
-    return _say(
+    return say(
         task,
         f"Order {order_id} is in {order['city']}, and arrives in {days} days.",
         f"订单{order_id}已到{order['city']}，预计{days}天后送达。",
@@ -37,8 +37,8 @@ async def shipping(task: Task) -> str | Move:
 def shipping_backup(task: Task) -> str:
     order = task.call_sync("orders", order_id=task.inputs["order_id"])
     if order is None:
-        return _not_found(task)
-    return _say(
+        return not_found(task)
+    return say(
         task,
         f"Order {order['id']} was last seen in {order['city']}.",
         f"订单{order['id']}最近一次出现在{order['city']}。",
@@ -48,12 +48,12 @@ def shipping_backup(task: Task) -> str:
 async def refunds(task: Task) -> str:
     order = await task.call("orders", order_id=task.inputs["order_id"])
     if order is None or order["customer"] != task.inputs["customer_id"]:
-        return _not_found(task)
+        return not_found(task)
     paid = await task.call("pay", order_id=order["id"], amount=order["price"])
     sorry = (
-        _say(task, "Your parcel was lost. ", "您的包裹已丢失。") if "parcel" in task.facts else ""
+        say(task, "Your parcel was lost. ", "您的包裹已丢失。") if "parcel" in task.facts else ""
     )
-    return sorry + _say(
+    return sorry + say(
         task,
         f"We have refunded £{paid['amount']}; your receipt is {paid['receipt']}.",
         f"已退款{paid['amount']}英镑，凭证号{paid['receipt']}。",
@@ -63,8 +63,8 @@ async def refunds(task: Task) -> str:
 async def refunds_readonly(task: Task) -> str:
     order = await task.call("orders", order_id=task.inputs["order_id"])
     if order is None or order["customer"] != task.inputs["customer_id"]:
-        return _not_found(task)
-    return _say(
+        return not_found(task)
+    return say(
         task,
         f"You are owed £{order['price']}, but we can't pay it just now. Please try again later.",
         f"应退您{order['price']}英镑，但暂时无法付款，请稍后再试。",
@@ -75,4 +75,4 @@ async def tech_support(task: Task) -> str | Move:
     if "wrong status" in task.reason:
         return task.handoff("shipping", reason="the app only shows what the carrier says")
     advice = await task.call("manual", text=task.text)
-    return _say(task, advice["en"], advice["zh"])
+    return say(task, advice["en"], advice["zh"])

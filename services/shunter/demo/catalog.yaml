@@ -42,6 +42,42 @@ intents:
       - 台灯打不开
       - 应用总是闪退
       - 连不上无线网络
+  returns_report:
+    title: { en: Report on returned goods, zh: 退货分析报告 }
+    description: A report on the most returned categories, with suggestions
+    examples:
+      - find last quarter's most returned categories and write a suggestion for each
+      - write a report on product categories with high return rates
+      - 分析上季度退货率最高的品类并给出建议
+      - 生成品类分析报告
+    plan:
+      - { id: top, capability: rank_returns }
+      - { id: ideas, capability: suggest, for_each: top.categories, inputs: { category: item } }
+      - { id: summary, capability: summarise, inputs: { ideas: ideas }, final: true }
+  check_order:
+    title: { en: Check whether an order needs anything, zh: 检查是否需要处理 }
+    description: See whether the customer has anything left to do
+    examples:
+      - is there anything I still need to do
+      - do I need to take any action
+      - check that everything is all right
+      - 还需要我做什么吗
+      - 帮我检查一下是否一切正常
+    inputs: [order_id]
+    plan:
+      - { id: order, capability: look_up_order }
+      - { id: track, intent: track_parcel, when: { order.status: [shipped, lost] } }
+      - { id: remind, capability: remind, when: { order.status: unpaid }, inputs: { price: order.price } }
+  complaint:
+    title: { en: Complain to a manager, zh: 向主管投诉 }
+    description: Complain to a manager about the service
+    examples:
+      - I want to complain to a manager
+      - let me speak to your supervisor
+      - I wish to make a formal complaint
+      - 我要投诉
+      - 找你们主管来
+    inputs: [order_id]
 
 fields:
   order_id:
@@ -78,11 +114,22 @@ agents:
     capabilities: [tech_support]
     tools: [manual]
     hands_off_to: [shipping]
+  supervisor:
+    run: shunter.demo.planned:supervisor
+    capabilities: [complaint]
+    hands_off_to: [look_up_order, shipping]
+  analyst: { run: "shunter.demo.planned:analyst", capabilities: [rank_returns], tools: [returns] }
+  advisor: { run: "shunter.demo.planned:advisor", capabilities: [suggest], tools: [reasons] }
+  editor: { run: "shunter.demo.planned:editor", capabilities: [summarise] }
+  clerk: { run: "shunter.demo.planned:clerk", capabilities: [look_up_order], inputs: [order_id], tools: [orders] }
+  reminder: { run: "shunter.demo.planned:reminder", capabilities: [remind], inputs: [order_id] }
 
 tools:
   orders: { run: "shunter.demo.shop:find_order" }
   carrier: { run: "shunter.demo.shop:ask_carrier" }
   manual: { run: "shunter.demo.shop:search_manual" }
+  returns: { run: "shunter.demo.shop:most_returned" }
+  reasons: { run: "shunter.demo.shop:commonest_reason" }
   pay:
     run: shunter.demo.shop:pay
     side_effect: true

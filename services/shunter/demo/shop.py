@@ -1,6 +1,7 @@
 """The demo's tools, over a small SQLite shop. An order's `quirk` scripts what goes wrong."""
 
 import asyncio
+import json
 import os
 import sqlite3
 from contextlib import closing
@@ -20,7 +21,12 @@ INSERT OR IGNORE INTO orders VALUES
     ('O1005', 'c-7', 54, 'shipped', 'York', 'agent guesses'),
     ('O1006', 'c-7', 27, 'disputed', 'Leeds', NULL),
     ('O1007', 'c-7', 45, 'shipped', 'Leeds', 'bank goes silent'),
-    ('O1008', 'c-7', 60, 'shipped', 'Leeds', 'bank is down');
+    ('O1008', 'c-7', 60, 'shipped', 'Leeds', 'bank is down'),
+    ('O1009', 'c-7', 22, 'unpaid', NULL, NULL);
+CREATE TABLE IF NOT EXISTS returns (category PRIMARY KEY, count, reason);
+INSERT OR IGNORE INTO returns VALUES
+    ('lamps', 41, 'broken'), ('shoes', 87, 'wrong size'),
+    ('rugs', 29, 'not as pictured'), ('books', 3, 'broken');
 CREATE TABLE IF NOT EXISTS payments (number INTEGER PRIMARY KEY, key UNIQUE, order_id, amount);
 CREATE TABLE IF NOT EXISTS manual (word PRIMARY KEY, en, zh);
 INSERT OR IGNORE INTO manual VALUES
@@ -62,6 +68,16 @@ def search_manual(text: str) -> dict[str, Any] | None:
     return _one(
         "SELECT en, zh FROM manual WHERE instr(lower(?), word) ORDER BY length(word) DESC", text
     )
+
+
+def most_returned(top: int) -> list[str]:
+    ranked = "SELECT category FROM returns ORDER BY count DESC LIMIT ?"
+    found = _one(f"SELECT json_group_array(category) AS names FROM ({ranked})", top)
+    return list(json.loads(found["names"])) if found else []
+
+
+def commonest_reason(category: str) -> str | None:
+    return (_one("SELECT reason FROM returns WHERE category = ?", category) or {}).get("reason")
 
 
 def pay(order_id: str, amount: int, idempotency_key: str) -> dict[str, Any] | None:
