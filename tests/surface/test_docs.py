@@ -48,8 +48,14 @@ def test_every_link_between_pages_leads_somewhere():
                 )
 
 
-def test_the_catalog_page_names_every_key():
+def sections_under(kind):
+    return {found for sub in kind.__subclasses__() for found in (sub, *sections_under(sub))}
+
+
+def test_the_catalog_page_or_one_that_it_links_to_names_every_key():
     page = (ROOT / "docs/catalog.md").read_text(encoding="utf-8")
-    for section in set(Section.__subclasses__()) - {Catalog}:
+    for name in set(re.findall(r"\]\(([\w-]+\.md)", page)):
+        page += (ROOT / "docs" / name).read_text(encoding="utf-8")
+    for section in sections_under(Section) - {Catalog}:
         for name, field in section.model_fields.items():
             assert re.search(rf"[` ]{field.alias or name}[`:]", page), f"{section.__name__}.{name}"

@@ -178,7 +178,7 @@ class Task:
         """A fact, or an earlier step's output or else its answer, whole though shortened."""
         return self._runtime.recall(name)
 
-    def note(self, **facts: Any) -> None:
+    def note(self, /, **facts: Any) -> None:
         """Keep facts for whoever comes next, even if this attempt goes on to fail."""
         self._runtime.note(facts)
 

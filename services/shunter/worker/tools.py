@@ -135,6 +135,9 @@ class Gate:
             note(error=failure.detail, kind=None if failure.reason == "busy" else failure.kind)
             if isinstance(error, Denied):
                 self.hold(failure)
+            # What a tool says of its arguments is shown to a model, like a result.
+            if isinstance(error, BadArguments | Unavailable):
+                error.args = tuple(self._mask(list(error.args)))
             raise
         omitted = len(dumps(result)) > limits.CALL_BYTES
         note(ok=True, result=None if omitted else result, omitted=omitted, replayed=replayed)
