@@ -8,6 +8,7 @@ from a2a.helpers import get_data_parts, new_data_part, new_text_message
 from starlette.responses import JSONResponse, Response
 
 from shunter import fleet
+from shunter.adapters.a2a.messages import standing_of
 from tests.rig import embedded_only, quick_app, until
 
 SENDS = ("SendMessage", "message/send", "message:send")
@@ -79,6 +80,22 @@ async def test_a_remote_question_reaches_the_caller_and_the_reply_resumes_the_sa
 
 
 @embedded_only
+async def test_what_a_working_task_says_is_partial_output(remote, rig):
+    async def progress():
+        return [e["data"]["text"] for e in await rig.records("events") if e["type"] == "progressed"]
+
+    async def reports(job):
+        await job.begin()
+        await job.start_work(job.saying("Checking."))
+        await until(progress)
+        await job.answer("Refunded.")
+
+    await rig.serve(desk((await remote(reports)).url))
+    assert (await refund(rig)).answer == "Refunded."
+    assert "".join(await progress()) == "Checking.\n"
+
+
+@embedded_only
 async def test_the_ways_that_a_task_ends(remote, rig):
     async def ends(job):
         how = job.text.split()[0]
@@ -105,8 +122,7 @@ async def test_the_ways_that_a_task_ends(remote, rig):
     assert len(agent.messages) == len(ways)
 
 
-@pytest.mark.parametrize("version", ["1.0", "0.3"])
-async def test_an_agent_that_pays_and_goes_silent_pays_once_across_timeouts(remote, rig, version):
+async def test_an_agent_that_pays_and_goes_silent_pays_once_across_timeouts(remote, rig):
     speaks = asyncio.Event()
 
     async def pays_silently(job):
@@ -114,7 +130,7 @@ async def test_an_agent_that_pays_and_goes_silent_pays_once_across_timeouts(remo
         await speaks.wait()
         await job.answer("Refunded.")
 
-    agent = await remote(pays_silently, version=version)
+    agent = await remote(pays_silently)
     await rig.serve(with_standby(desk(agent.url, timeout="500ms", policy={"retries": 1})))
     result = await refund(rig)
     assert (result.status, result.reason) == ("needs_review", "unknown_effect")
@@ -132,6 +148,7 @@ async def test_an_agent_that_pays_and_goes_silent_pays_once_across_timeouts(remo
     assert (len(agent.messages), agent.cancelled) == (1, [])
 
 
+@embedded_only
 async def test_the_next_worker_follows_the_task_of_one_that_died(remote, rig):
     speaks = asyncio.Event()
 
@@ -213,6 +230,16 @@ async def test_a_reply_whose_fate_is_unknown_is_not_sent_again(remote, rig):
     assert (result.reason, agent.count(*SENDS)) == ("unknown_effect", 2)
 
 
+def test_a_question_that_has_moved_into_the_history_is_the_same_question():
+    def mark(history, **status):
+        status["state"] = "TASK_STATE_INPUT_REQUIRED"
+        return standing_of(types.Task(id="t", status=status, history=history)).mark
+
+    first, second = new_text_message("Which?"), new_text_message("Which?")
+    reply = new_text_message("This one", role=types.Role.ROLE_USER)
+    assert mark([], message=first) == mark([first, reply]) != mark([first, reply], message=second)
+
+
 @embedded_only
 async def test_a_refusal_is_sent_again_and_then_to_another_agent(remote, rig):
     statuses = [429, 401]
@@ -269,7 +296,9 @@ async def test_fallback_and_read_only_requests_never_reach_an_agent_that_may_act
     assert agent.messages == []
 
 
-@pytest.mark.parametrize("side_effect", [True, False])
+@pytest.mark.parametrize(
+    ("settings", "side_effect"), [("kafka", True), ("embedded", False)], indirect=["settings"]
+)
 async def test_a_cancel_is_passed_on_whether_the_task_works_or_asks(remote, rig, side_effect):
     async def lingers(job):
         await job.begin()

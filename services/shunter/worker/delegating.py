@@ -111,7 +111,7 @@ class Delegation:
 
     async def _follow(self, standing: Standing) -> Standing:
         """Until the task ends, or wants something that this run cannot give."""
-        pause, misses, replies = _FIRST_PAUSE, 0, self._task.replies
+        pause, misses, told, replies = _FIRST_PAUSE, 0, "", self._task.replies
         claim = await self._read()
         assert claim is not None
         while standing.state in ("working", "asking"):
@@ -128,6 +128,9 @@ class Delegation:
                 send = partial(self._peer.reply, replies[-1], skills, standing, self._seconds)
                 standing = await self._send(claim, send, partial(_but, answered=False))
                 continue
+            if standing.state == "working" and standing.text and standing.mark != told:
+                self._task.progress(f"{standing.text}\n")
+                told = standing.mark
             await asyncio.sleep(pause)
             pause = min(1.5 * pause, _LONGEST_PAUSE)
             try:

@@ -26,7 +26,7 @@ async def watch_remote_agents(host: Host, served: Callable[[], list[str]]) -> No
         agents, circuit = host.catalog.agents, host.catalog.policy.circuit
         remotes = {name: remote for name in served() if (remote := agents[name].a2a)}
         await asyncio.gather(*(_probe(host, *pair, ailing) for pair in remotes.items()))
-        await asyncio.sleep(circuit.cooldown / circuit.failures)
+        await asyncio.sleep(circuit.cooldown / (circuit.failures if ailing else 1))
 
 
 async def _probe(host: Host, agent: str, remote: Remote, ailing: dict[str, str]) -> None:

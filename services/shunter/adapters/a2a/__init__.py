@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from shunter.adapters.connections import Connections
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.remote import Remote
-from shunter.errors import MissingExtra
+from shunter.errors import CatalogError, MissingExtra
 
 if TYPE_CHECKING:
     from shunter.adapters.a2a.peer import Peer
@@ -20,12 +20,16 @@ def agent_for(
 ) -> Callable[["Task"], Awaitable[Any]]:
     """What is sent, and when, is the runtime's to say: see `worker/delegating.py`."""
     require_sdk("A remote agent")
+    agent = catalog.agents[name]
+    remote = agent.a2a
+    assert remote is not None
+    if catalog.tools_for(name, list(agent.capabilities)):  # or it would pay, and then be refused
+        raise CatalogError("a remote agent cannot call the catalog's tools; remove tools")
+    if stray := {*remote.skills, *remote.probes} - {*agent.capabilities}:
+        raise CatalogError(f"skills and probes go by capability, and it has no {min(stray)}")
 
     async def remote_agent(task: "Task") -> Any:
-        remote = catalog.agents[name].a2a
-        assert remote is not None
-        runtime: Any = task._runtime
-        return await runtime.delegate(task, await peer_for(remote, connections))
+        return await task._runtime.delegate(task, await peer_for(remote, connections))
 
     return remote_agent
 

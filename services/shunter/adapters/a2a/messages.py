@@ -56,13 +56,15 @@ def opening(task: "Task", skills: list[str], modes: set[str]) -> Message:
 def standing_of(reply: TheirTask | Message) -> Standing:
     if isinstance(reply, Message):
         return _answer(None, text_in(reply.parts), reply.parts)
-    state, said = _STATES.get(reply.status.state, "working"), reply.status.message.parts
+    state, last = _STATES.get(reply.status.state, "working"), reply.status.message
+    if state in ("asking", "completed") and not last.parts:
+        # On taking a reply, some servers move their question here and leave the state as it was.
+        last = next((m for m in reversed(reply.history) if m.role == Role.ROLE_AGENT), last)
+    said = last.parts
     if state != "completed":
-        mark = digest(reply.id, reply.status.message.message_id or str(reply.status.timestamp))
+        mark = digest(reply.id, last.message_id or reply.status.timestamp.ToNanoseconds())
         text = text_in(said) or "\n".join(dumps(data).decode() for data in data_in(said))
         return Standing(state, reply.id, text, context_id=reply.context_id, mark=mark)
-    if not said:
-        said = next((m.parts for m in reversed(reply.history) if m.role == Role.ROLE_AGENT), said)
     # An artifact that was streamed has a part for each chunk.
     texts = filter(None, (text_in(artifact.parts, "") for artifact in reply.artifacts))
     made = [part for artifact in reply.artifacts for part in artifact.parts]

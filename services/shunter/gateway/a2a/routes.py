@@ -1,13 +1,13 @@
 """The SDK's routes, behind the gateway's authentication. Both bindings are at /a2a."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.response_helpers import agent_card_to_dict, build_error_response
 from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
 from a2a.server.routes.common import DefaultServerCallContextBuilder
-from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
+from a2a.utils.constants import A2A_JSON_MEDIA_TYPE, AGENT_CARD_WELL_KNOWN_PATH
 from a2a.utils.errors import ContentTypeNotSupportedError
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
@@ -31,14 +31,14 @@ def routes(reception: Reception) -> list[Route]:
     handler, builder = Handler(reception), _Contexts()
     [rpc] = create_jsonrpc_routes(handler, _PATH, builder, enable_v0_3_compat=True)
     rest = create_rest_routes(handler, builder, enable_v0_3_compat=True, path_prefix=_PATH)
-    endpoints: list[tuple[str, Endpoint, object]] = [
+    endpoints: list[tuple[str, Endpoint, Collection[str] | None]] = [
         (AGENT_CARD_WELL_KNOWN_PATH, _card, ["GET"]),
         # A client that takes the card's URL for a base adds the slash.
         *((path, _guarded(_only_json(rpc.endpoint)), ["POST"]) for path in (_PATH, f"{_PATH}/")),
         # Less its mount of /{tenant}: the tenant comes from the credential.
         *((r.path, _guarded(r.endpoint), r.methods) for r in rest if isinstance(r, Route)),
     ]
-    return [Route(p, e, methods=m, include_in_schema=False) for p, e, m in endpoints]  # type: ignore[arg-type]
+    return [Route(p, e, methods=m, include_in_schema=False) for p, e, m in endpoints]
 
 
 class _Contexts(DefaultServerCallContextBuilder):
@@ -56,6 +56,10 @@ def _guarded(endpoint: Endpoint) -> Endpoint:
         response = await endpoint(request)
         if request.state.problem is not None:
             raise request.state.problem
+        # A2A 1.0.0 prescribes plain JSON, and 1.0.1 a type of its own for callers that know it.
+        named = f"{request.headers.get('accept')} {request.headers.get('content-type')}"
+        if response.media_type == A2A_JSON_MEDIA_TYPE and A2A_JSON_MEDIA_TYPE not in named:
+            response.headers["content-type"] = "application/json"
         return response
 
     return guarded
