@@ -158,6 +158,20 @@ def test_the_status_does_not_depend_on_the_order_of_arrival(more, status):
         assert (summary.status, summary.agents, summary.text) == (status, ["shipping"], "hi")
 
 
+def test_a_step_no_longer_waits_once_a_branch_above_it_has_been_joined():
+    waited = event("r", "waited", 7, branch="main/a/b", status="needs_review", reason="loop")
+    for child, status in (
+        ("main/a", "in_progress"),
+        ("main/a/b", "in_progress"),
+        ("main/c", "needs_review"),
+    ):
+        for events in permutations([waited, event("r", "joined", 2, child=child)]):
+            summary = Summary.begun_by(waited)
+            for each in events:
+                summary.note(each)
+            assert summary.status == status
+
+
 async def test_the_index_is_rebuilt_from_the_topic(rig):
     app = quick_app()
     app.agent(name="shipping", examples=["where is my parcel"])(lambda task: "Tomorrow.")

@@ -65,7 +65,7 @@ class Summary:
             self.branches[event.branch] = (event.version, data["status"], data["reason"])
         elif event.version > version:
             self.branches[event.branch] = (event.version, None, None)
-        if str(event.type) == "joined" and "child" in data:
+        if event.type == "joined" and "child" in data:
             self.branches[data["child"]] = (_JOINED, None, None)
         over = tuple(f"{name}/" for name, state in self.branches.items() if state[0] == _JOINED)
         waits = [
@@ -73,4 +73,5 @@ class Summary:
             for name, (_, status, reason) in sorted(self.branches.items())
             if status and not name.startswith(over)
         ]
-        self.status, self.reason = waits[0] if waits else (IN_PROGRESS, None)
+        questions = [wait for wait in waits if wait[0] == "needs_input"]  # as in a result
+        self.status, self.reason = (*questions, *waits, (IN_PROGRESS, None))[0]

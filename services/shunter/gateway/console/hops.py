@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from shunter.contracts.event import Event
-from shunter.contracts.packet import MAIN
+from shunter.contracts.packet import MAIN, within
 from shunter.gateway.console.hop import Hop, Kind
 from shunter.history import path_of
 
@@ -22,10 +22,10 @@ _OPENS: dict[str, Kind] = {
 
 def hops_of(events: Iterable[Event], now: datetime) -> list[Hop]:
     walk = _Walk()
-    for event in path_of(e for e in events if e.type not in ("progressed", "marked")):
+    for event in path_of(e for e in events if e.type != "marked"):
         walk.take(event)
     for branch, hop in walk.latest.items():
-        over = any(_within(branch, ended) for ended in walk.ended)
+        over = any(within(branch, ended) for ended in walk.ended)
         if not over and _lingers(hop):
             hop.open, hop.until = True, now
     return walk.hops
@@ -45,7 +45,7 @@ class _Walk:
         """For the same, the hops in which it ended."""
 
     def take(self, event: Event) -> None:
-        if str(event.type) == "joined":
+        if event.type == "joined":
             self._join(event)
             return
         hop, kind = self.latest.get(event.branch), _OPENS.get(event.type)
@@ -53,7 +53,7 @@ class _Walk:
             kind = "agent"
         if hop is None:
             owner, _, name = event.branch.rpartition("/")
-            step = event.data["step"] if str(event.type) == "forked" else name if owner else None
+            step = event.data["step"] if event.type == "forked" else name if owner else None
             sources = self._before_step(owner, step) if step else []
             hop = self._add(kind or "router", event.branch, step, sources)
         elif kind and hop.kind == "step":
@@ -64,7 +64,7 @@ class _Walk:
             hop = self._add(kind, event.branch, hop.step, self._under(event.branch))
         self.latest[event.branch] = hop
         hop.events.append(event)
-        if str(event.type) == "planned":
+        if event.type == "planned":
             self._after |= {(event.branch, s["id"]): s["after"] for s in event.data["steps"]}
         elif event.type == "settled":
             self.ended.add(MAIN)
@@ -94,7 +94,7 @@ class _Walk:
             hop.number
             for hop in self.hops
             if hop.branch == branch
-            or any(_within(hop.branch, e) and _within(e, branch) for e in self.ended)
+            or any(within(hop.branch, e) and within(e, branch) for e in self.ended)
         ]
 
     def _add(self, kind: Kind, branch: str, step: str | None, before: list[int]) -> Hop:
@@ -125,7 +125,3 @@ def _lingers(hop: Hop) -> bool:
 def _id_of(step: str) -> str:
     """A step that is run for each item of a list has the item's number after a dot."""
     return step.partition(".")[0]
-
-
-def _within(branch: str, other: str) -> bool:
-    return f"{branch}/".startswith(f"{other}/")
