@@ -12,7 +12,6 @@ from shunter.bus.interface import Reader as Tail
 from shunter.bus.loop import BATCH, POLL_SECONDS, Loop, Service
 from shunter.bus.message import Delivery, Message
 from shunter.contracts import topics
-from shunter.contracts.base import Role
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.heartbeat import Heartbeat
 from shunter.errors import ShunterError
@@ -36,7 +35,7 @@ log = logging.getLogger(__name__)
 # After an outage, a consumer group first waits out the sessions of members that died in it.
 _REGROUP_SECONDS = 30
 _FAREWELL_SECONDS = 5
-_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper"})
+_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper", "gateway"})
 
 Fit = Callable[[Catalog], tuple[Reader, str]]
 
@@ -81,7 +80,7 @@ class Node:
         self._hear(await heartbeats.poll(100 * BATCH, 0))  # fitting may have taken minutes
         # Every role takes the seal's key from the ledger, so all must have the same one.
         self._ledger = await host.ledger.identity(f"{host.name} at {host.clock():%F %T}")
-        if self.roles.gateway or _NEED_THE_LEDGER.intersection(services):
+        if _NEED_THE_LEDGER.intersection(services):
             await self._read_drains()
         self.serving = True
         await joining.check_replicas(host, self._heartbeat(), listen)
@@ -218,11 +217,10 @@ class Node:
 
     def _heartbeat(self) -> Heartbeat:
         host, now = self.host, self.host.clock()
-        gateway: list[Role] = ["gateway"] if self.roles.gateway else []
         return Heartbeat(
             process=host.name,
             at=now,
-            roles=[*self.roles.services, *gateway] if self.serving else [],
+            roles=list(self.roles.services) if self.serving else [],
             ledger=self._ledger if self.serving else None,
             encoder=self._encoder if self.serving else None,
             agents={name: worker.load() for name, worker in self._workers.items()},

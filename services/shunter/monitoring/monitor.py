@@ -121,9 +121,7 @@ class Monitor:
 
     def _of_process(self) -> Iterator[Family]:
         healthy, roles = self._host.catalog.policy.healthy, self._node.roles
-        yield family(
-            metrics.ROLE, {(role,): 1 for role in [*roles.services, *["gateway"] * roles.gateway]}
-        )
+        yield family(metrics.ROLE, {(role,): 1 for role in roles.services})
         yield family(metrics.REACHABLE, {(name,): there for name, there in self._reach().items()})
         yield family(metrics.STALLED, {(topic,): s for topic, s in self._stalled.items()})
         yield family(
