@@ -135,6 +135,10 @@ class Node:
         indexer = self.loops.get(topics.EVENTS.name)
         await self._stop_loops([name for name in self.loops if name != topics.EVENTS.name])
         if indexer:  # last, so that a clean stop leaves the index whole
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    while self._alone and await indexer.subscription.behind():
+                        await asyncio.sleep(0.02)
             await self.loops.pop(topics.EVENTS.name).stop(linger=True)
 
     async def close(self) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import typer
 
+from shunter.cli import options
 from shunter.cli.options import Json, Kafka, Ledger, Prefix
 from shunter.errors import ShunterError
 
@@ -68,6 +69,51 @@ def doctor(
     given = load(catalog).catalog if catalog else None
     if not asyncio.run(main()):
         raise typer.Exit(1)
+
+
+@app.command()
+def replay(
+    catalog: options.Catalog,
+    request_id: Annotated[
+        str | None, typer.Argument(metavar="[REQUEST_ID]", help="Only this request.")
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="How far back, such as 2h or 7d.")
+    ] = None,
+    limit: Annotated[int, typer.Option(min=1, help="How many of the latest requests.")] = 10_000,
+    tenant: options.Tenant = None,
+    kafka: Kafka = None,
+    ledger: Ledger = None,
+    prefix: Prefix = None,
+    json: Json = False,
+) -> None:
+    """Show which recorded routes this catalog would change. No agent runs."""
+    from datetime import timedelta
+
+    from shunter.cli import on_call_views
+    from shunter.cli.session import load
+    from shunter.cli.views import Screen
+    from shunter.contracts.base import seconds
+    from shunter.host import wall_clock
+    from shunter.index.search import Search
+    from shunter.monitoring.replay import Replay, replay_latest
+    from shunter.router.fitting import fit
+
+    async def main(to: "Connections") -> Replay:
+        return await replay_latest(to.ledger, fit(checked, or_ngrams=True)[0], search, limit)
+
+    try:
+        start = wall_clock() - timedelta(seconds=seconds(since)) if since else None
+    except (ValueError, OverflowError):
+        raise typer.BadParameter("expected a duration such as 2h or 7d", param_hint="--since") from None
+    checked, search = load(catalog).catalog, Search(tenant=tenant, request_id=request_id, since=start)
+    found = _connected(kafka, ledger, prefix, main)
+    if not found.replayed and not found.skipped:
+        raise ShunterError(
+            "The ledger's event index has no such requests. Check --ledger, --prefix and what was "
+            "asked for. If the index has been lost: shunter index rebuild"
+        )
+    on_call_views.replay(Screen(json=json), found, json=json)
 
 
 @agents.command()

@@ -1,5 +1,6 @@
 """The fleet, the doctor's findings and a replay, as people read them."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from datetime import timedelta
@@ -12,9 +13,12 @@ from shunter.cli.views import Screen, text
 
 if TYPE_CHECKING:
     from shunter.monitoring.doctor import Finding
+    from shunter.monitoring.replay import Replay
     from shunter.monitoring.status import Status
     from shunter.monitoring.survey import AgentState
+    from shunter.router.replaying import Way
 
+_EXAMPLES = 3
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": "dim"}
 
 
@@ -94,6 +98,42 @@ def finding(screen: Screen, found: "Finding", *, json: bool) -> None:
     if found.fix:
         screen.line(" " * 15, text(found.fix, "bold"))
     return None
+
+
+def replay(screen: Screen, found: "Replay", *, json: bool) -> None:
+    changes = [(summary, change) for summary, changes in found.changed for change in changes]
+    if json:
+        return screen.data(
+            {
+                "replayed": found.replayed,
+                "changed": len(found.changed),
+                "skipped": dict(found.skipped),
+                "more": found.more,
+                "changes": [
+                    {"tenant": s.tenant, "request_id": s.request_id, "text": s.text} | asdict(change)
+                    for s, change in changes
+                ],
+            }
+        )
+    alike = defaultdict(list)
+    for summary, change in changes:
+        alike[change.at, change.was, change.now].append((summary, change.why))
+    for (at, was, now), cases in sorted(alike.items(), key=lambda item: -len(item[1])):
+        where = "" if at == "first" else f"at a {at}:"
+        screen.line(f"{len(cases):5}", where, _way(was), "becomes", text(_way(now), "bold"))
+        for summary, why in cases[:_EXAMPLES]:
+            screen.line(" " * 5, text(summary.request_id, "cyan"), " ".join(summary.text.split()))
+            screen.line(" " * 7, text(why, "dim"))
+    screen.line(f"{len(found.changed)} of {found.replayed} requests would be routed otherwise.")
+    for why, count in found.skipped.items():
+        screen.line(text(f"{count} not replayed: {why}.", "dim"))
+    if found.more:
+        screen.line(text("There are older requests. To replay more, raise --limit.", "dim"))
+    return None
+
+
+def _way(way: "Way") -> str:
+    return f"{way.intent or 'unsure'} → {way.outcome}" + (f" ({way.reason})" if way.reason else "")
 
 
 def _table(screen: Screen, heads: Sequence[str], rows: Iterable[Sequence[Text | str]]) -> None:

@@ -85,7 +85,7 @@ class Monitor:
         if isinstance(service, Worker) and service.working:
             if (load := service.load()).running >= load.capacity:
                 return None  # its agents may take minutes, and their timeouts bound that
-        with suppress(TimeoutError):
+        with suppress(Exception):  # it may have been stopped meanwhile, or lost its partitions
             async with asyncio.timeout(_AWAY_SECONDS):
                 return loop.batches if await loop.subscription.behind() else None
         return None
