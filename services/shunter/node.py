@@ -132,22 +132,32 @@ class Node:
         for topic in (topics.REPORTS, topics.FAILURES, topics.ROUTING, topics.OUTCOMES):
             if topic.name in self.loops:
                 await self.loops.pop(topic.name).stop(linger=bool(self._retired))
-        indexer = self.loops.get(topics.EVENTS.name)
         await self._stop_loops([name for name in self.loops if name != topics.EVENTS.name])
-        if indexer:  # last, so that a clean stop leaves the index whole
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_FAREWELL_SECONDS):
-                    while self._alone and await indexer.subscription.behind():
-                        await asyncio.sleep(0.02)
+        await self._let_index_catch_up()
+        if topics.EVENTS.name in self.loops:
             await self.loops.pop(topics.EVENTS.name).stop(linger=True)
 
     async def close(self) -> None:
         """Stop at once. Whatever was in hand is delivered again, or found by the sweep."""
-        tasks = [*self._chores, *self._crew.tasks, *(loop.task for loop in self.loops.values())]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        others = [loop.task for name, loop in self.loops.items() if name != topics.EVENTS.name]
+        try:
+            await _cancel([*self._chores, *self._crew.tasks, *others])
+            await self._let_index_catch_up()
+        finally:
+            await _cancel([loop.task for loop in self.loops.values()])
         await asyncio.gather(self._stop_loops(list(self.loops)), *(t.close() for t in self._tails))
+
+    async def _let_index_catch_up(self) -> None:
+        """With no replica to go on, the index would lack the last events until the next start."""
+        indexer = self.loops.get(topics.EVENTS.name)
+        if indexer is None or not self._alone:
+            return
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FAREWELL_SECONDS):
+                while not indexer.task.done() and (
+                    await indexer.subscription.behind() or indexer.serving
+                ):
+                    await asyncio.sleep(0.01)
 
     async def _prepare(self, catalog: Catalog) -> None:
         """Fit first, so that the old catalog serves until the new one can."""
@@ -260,3 +270,9 @@ class Node:
     def _notice(self, task: asyncio.Task[None]) -> None:
         if not task.cancelled() and (error := task.exception()) and not self.broken.done():
             self.broken.set_result(error)
+
+
+async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

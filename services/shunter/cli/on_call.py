@@ -105,8 +105,13 @@ def replay(
     try:
         start = wall_clock() - timedelta(seconds=seconds(since)) if since else None
     except (ValueError, OverflowError):
-        raise typer.BadParameter("expected a duration such as 2h or 7d", param_hint="--since") from None
-    checked, search = load(catalog).catalog, Search(tenant=tenant, request_id=request_id, since=start)
+        raise typer.BadParameter(
+            "expected a duration such as 2h or 7d", param_hint="--since"
+        ) from None
+    checked, search = (
+        load(catalog).catalog,
+        Search(tenant=tenant, request_id=request_id, since=start),
+    )
     found = _connected(kafka, ledger, prefix, main)
     if not found.replayed and not found.skipped:
         raise ShunterError(

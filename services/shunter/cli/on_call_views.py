@@ -110,7 +110,8 @@ def replay(screen: Screen, found: "Replay", *, json: bool) -> None:
                 "skipped": dict(found.skipped),
                 "more": found.more,
                 "changes": [
-                    {"tenant": s.tenant, "request_id": s.request_id, "text": s.text} | asdict(change)
+                    {"tenant": s.tenant, "request_id": s.request_id, "text": s.text}
+                    | asdict(change)
                     for s, change in changes
                 ],
             }
