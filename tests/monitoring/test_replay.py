@@ -61,11 +61,9 @@ def staffed(data, ran, broken):
 
         return run
 
-    app = Shunter(data)
+    app = Shunter(data | {"agents": {}})
     for name in data["agents"]:
-        app._put(
-            "agents", name, data["agents"][name] | app._named("agents", name, {"run": agent(name)})
-        )
+        app.agent(name=name, **data["agents"][name])(agent(name))
     return app
 
 
