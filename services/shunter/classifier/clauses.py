@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
+from .forms import Form, forms_of
 from .refusals import split_refusal
 from .text import WORD
 
@@ -62,6 +63,7 @@ class Clause:
     """It follows "and", "also" or the like, which announce one more thing."""
     refused: str | None
     """What it turns down, or None if it is no refusal."""
+    forms: frozenset[Form]
 
     @property
     def is_reason(self) -> bool:
@@ -84,7 +86,7 @@ def clauses(text: str) -> list[Clause]:
         if not WORD.search(part):
             continue  # "Also, ..." keeps its link for the clause that follows
         for piece, refused in split_refusal(part, following):
-            found.append(Clause(piece, _role(piece), added, refused))
+            found.append(Clause(piece, _role(piece), added, refused, forms_of(piece)))
             added = False
     return found
 

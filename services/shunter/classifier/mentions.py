@@ -6,6 +6,7 @@ blur two requests into one unsure one. So the order is:
 1. Refusals are cut out, and the intents that they name leave the running.
 2. The rest is read whole. If it has one clause, that is the answer.
 3. Its clauses are read singly, to see whether they ask for different things.
+4. An intent that no plain clause asks for is marked as doubtful.
 """
 
 from collections.abc import Sequence
@@ -14,7 +15,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from .clauses import Clause, clauses
+from .forms import Form
 from .passages import SHORT
+from .phrases import asks_whether, assent
 from .reading import Lifts, Reader, Reading
 from .refusals import ends_something
 from .scorer import Lessons
@@ -28,6 +31,7 @@ _FAMILIAR = 0.2
 _NAMED = 0.4  # low, since to ask needlessly costs less than to do what was refused
 _SURE = 0.75
 _MOST_BY_COMPANY = 0.85
+_ORDERED = 0.2  # the score at which a plain clause is taken to order its intent
 _HINT = 0.3  # a little less than a keyword
 
 # A second intent must show in the whole text, and its clause must not also read as the first.
@@ -46,6 +50,8 @@ _STATED = (0.9, 0.5)
 class Understood:
     reading: Reading
     mentions: Sequence[Reading] = ()
+    clauses: Sequence[Clause] = ()
+    """Less those that were cut out."""
 
 
 class Listener:
@@ -60,6 +66,10 @@ class Listener:
         self._declined = [
             [content_words(c.refused) for t in texts for c in clauses(t) if c.refused is not None]
             for texts in lessons.examples
+        ]
+        self._usual = [
+            _usual_forms([titles[0], *texts])
+            for titles, texts in zip(lessons.titles, lessons.examples, strict=True)
         ]
 
     def understand(self, text: str, lifts: Lifts) -> Understood:
@@ -78,13 +88,34 @@ class Listener:
             text = ", ".join(clause.text for clause in parts)
             refused -= self._asked_after_all(text)
             lifts = self._hint(text, refused) | dict(lifts)
+        if not whole and (narrowed := self._without_dismissals(parts, lifts, refused)):
+            parts, whole = narrowed
         whole = whole or self._without_reasons(parts, lifts, refused)
         whole = whole or self._reader.read(text, lifts, refused)
         mentions = self._mentions(parts, whole, refused)
         if len(mentions) < 2:
-            return Understood(whole)
+            return Understood(whole, clauses=parts)
         surest = max(mentions, key=lambda reading: reading.confidence)
-        return Understood(surest, [_beside(reading, surest) for reading in mentions])
+        return Understood(surest, [_beside(reading, surest) for reading in mentions], parts)
+
+    def doubtful(self, parts: Sequence[Clause], intents: Sequence[int]) -> list[int]:
+        """Those of the intents that the text may name without asking for them."""
+        if len(parts) > 1 and assent(parts[-1].text) is False:
+            return list(intents)  # "Refund it. No, don't."
+        skims: dict[str, Reading] = {}
+
+        def orders(clause: Clause, intent: int) -> bool:
+            if clause.text not in skims:
+                skims[clause.text] = self._reader.skim(clause.text[:SHORT])
+            return bool(skims[clause.text].scores[intent] >= _ORDERED)
+
+        found, ends = [], [*parts[:_MAX_CLAUSES], *parts[_MAX_CLAUSES:][-_MAX_CLAUSES:]]
+        for intent in intents:
+            usual = self._usual[intent]
+            if any(clause.forms - usual for clause in parts):
+                if not any(orders(clause, intent) for clause in ends if clause.forms <= usual):
+                    found.append(intent)
+        return found
 
     def _turned_down(self, clause: Clause, said: Reading, alone: bool) -> int | None:
         """The intent that a refusal names. None if it names none, or is itself a request."""
@@ -116,6 +147,35 @@ class Listener:
         words = content_words(rest)
         fits = [i for i, own in enumerate(self._vocabulary) if words <= own and i not in refused]
         return {fits[0]: _HINT} if words and len(fits) == 1 else {}
+
+    def _without_dismissals(
+        self, parts: list[Clause], lifts: Lifts, refused: set[int]
+    ) -> tuple[list[Clause], Reading] | None:
+        """What is left without "no refund" or "thanks for the refund", if that is a clear request.
+
+        Alone, such a clause may be a complaint. Beside a request, it says what that is not about.
+        """
+        suspects = [clause for clause in parts if clause.forms & {"denial", "done"}]
+        if len(parts) < 2 or not suspects:
+            return None
+        cut = [clause for clause in suspects[:_MAX_REFUSALS] if self._dismisses(clause)]
+        if not 0 < len(cut) < len(parts):
+            return None
+        rest = [clause for clause in parts if clause not in cut]
+        text = ", ".join(clause.text for clause in rest)
+        reading = self._reader.read(text, lifts, refused)
+        # In "no invoice, can you send it" the rest has no subject of its own.
+        named = content_words(text) & self._vocabulary[reading.intent]
+        return (rest, reading) if named and reading.confidence >= _SURE else None
+
+    def _dismisses(self, clause: Clause) -> bool:
+        said = self._reader.skim(clause.text[:SHORT])
+        if said.confidence < _NAMED:
+            return False
+        if "denial" not in clause.forms:
+            return "done" not in self._usual[said.intent]
+        may_be_request = self._declined[said.intent] or said.intent in self._endings
+        return "ending" in clause.forms or not may_be_request
 
     def _without_reasons(
         self, parts: list[Clause], lifts: Lifts, refused: set[int]
@@ -150,6 +210,17 @@ class Listener:
         familiarity = self._reader.familiarity([clause.text[:SHORT] for clause in parts])
         chosen = sorted(np.argsort(-familiarity, kind="stable")[:limit])
         return [parts[i] for i in chosen if familiarity[i] >= _FAMILIAR]
+
+
+def _usual_forms(examples: Sequence[str]) -> frozenset[Form]:
+    """The forms in which callers do ask for an intent, as tracking is asked for by a question."""
+    shown = [
+        frozenset.intersection(*(clause.forms for clause in parts))
+        for text in examples
+        if not asks_whether(text) and (parts := clauses(text))
+    ]
+    # "I don't want it" may order a cancellation, but it is too like "I don't want to cancel".
+    return frozenset(form for forms in shown if "denial" not in forms for form in forms)
 
 
 def _beside(reading: Reading, surest: Reading) -> Reading:

@@ -6,9 +6,9 @@ from types import MappingProxyType
 
 import numpy as np
 
-from .mentions import Listener
+from .mentions import Listener, Understood
 from .passages import clip
-from .reading import Reader, Reading
+from .reading import Reader
 from .scorer import Lessons
 from .text import name_as_words, normalise
 from .vectors import Embedder
@@ -26,6 +26,8 @@ class Guess:
     mentions: tuple[tuple[str, float], ...] = ()
     """If the text asks for two or more different things: each intent and its confidence, in the
     order mentioned, less any that it refuses. The other fields then describe the surest."""
+    doubtful: tuple[str, ...] = ()
+    """Of the intents above, those that the text only asks about, denies or muses on."""
 
 
 class Classifier:
@@ -67,10 +69,9 @@ class Classifier:
         """
         text = normalise(clip(text))
         if known := self._reader.example(text):
-            return self._guess(known, ())
+            return self._guess(Understood(known))
         lifts = {self._numbers[n]: share for n, share in favoured.items() if n in self._numbers}
-        understood = self._listener.understand(text, lifts)
-        return self._guess(understood.reading, understood.mentions)
+        return self._guess(self._listener.understand(text, lifts))
 
     def confusions(self) -> list[tuple[str, str, float]]:
         """An intent, the one that its left-out examples are taken for, and their share.
@@ -84,15 +85,19 @@ class Classifier:
         ]
         return sorted(found, key=lambda row: (-row[2], row))
 
-    def _guess(self, reading: Reading, mentions: Sequence[Reading]) -> Guess:
+    def _guess(self, understood: Understood) -> Guess:
+        reading, mentions = understood.reading, understood.mentions
         scores = reading.scores.round(4) + 0.0  # no negative zero
         best = np.argsort(-scores, kind="stable")[:_SHORTLIST]
         margin = scores[best[0]] - (scores[best[1]] if len(best) > 1 else 0)
+        named = list(dict.fromkeys([*map(int, best), *(m.intent for m in mentions)]))
+        doubtful = self._listener.doubtful(understood.clauses, named)
         return Guess(
             scores=tuple((self._intents[i], float(scores[i])) for i in best),
             confidence=round(reading.confidence, 4),
             margin=round(float(margin), 4),
             mentions=tuple((self._intents[m.intent], round(m.confidence, 4)) for m in mentions),
+            doubtful=tuple(self._intents[i] for i in doubtful),
         )
 
 

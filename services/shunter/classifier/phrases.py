@@ -18,7 +18,7 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 _YES = """
-yes | yeah | yep | yup | yea | y | aye | ok | okay | k | sure | sure thing | alright | all right
+yes | yeah | yep | yup | yea | y | aye | ok | okay | okey | k | sure | sure thing | alright | all right
 fine | that's fine | correct | that's correct | right | that's right | exactly | absolutely
 definitely | certainly | of course | confirm | confirmed | i confirm | agreed | i agree | approve
 approved | go ahead | go on | go for it | do it | do that | do so | please do | let's do it
@@ -40,7 +40,7 @@ leave it | negative | 👎 | ❌
 _POLITE = """
 please | pls | thanks | thank you | thanks a lot | thank you very much | thx | cheers | oh | well
 then | now | and | just | great | perfect | sorry | actually
-的 | 了 | 吧 | 啊 | 呀 | 啦 | 哦 | 嘞 | 滴 | 那 | 那就 | 我 | 请
+的 | 了 | 吧 | 啊 | 呀 | 啦 | 哦 | 嘞 | 滴 | 哒 | 那 | 那就 | 我 | 请
 谢谢 | 謝謝 | 谢谢你 | 多谢 | 麻烦了
 """
 _MEANING: dict[tuple[str, ...], bool | None] = (
@@ -85,7 +85,7 @@ _WHETHER = re.compile(
             r"\b(?:if|whether) (?:i|we) (?:can|could|may|qualify)\b",
             r"\b(?:wonder|wondering|know|ask|asking|check|curious) (?:if|whether)\b",
             r"\bdo you (?:\w{1,12} )?(?:offer|accept|allow|do|give|take|support|provide|have)\b",
-            _OPENING + r"(?:do you(?! mind)|any chance|any way)\b",
+            _OPENING + r"(?:do you(?! mind)|are you (?:able|allowed)|any chance|any way)\b",
             _OPENING + r"(?:can|could|will|would) (?!you\b)[^,.;!?\n]{1,40} be\b",
             r"\b(?:would|will) you (?!please|mind)[^,.;!?\n]{1,60} if (?!possible|you\b)",
             r"\bhow (?:do|does|can|could|would|should|will|to|long|much|soon)\b",
@@ -100,6 +100,7 @@ _WHETHER = re.compile(
             r"(?:能|可以|行)[^,.;!?。\n]{0,10}不行?[?。]?$",
             r"(?:怎么|怎麼)(?!还|没|不|这么|那么|回事|又)|如何|怎样|会怎",
             r"(?:如果|要是|假如|万一)[^.;!?。\n]{0,40}[吗嗎呢?]",
+            r"什么(?:情况|条件|时候)下?(?:可以|能)",
             r"(?:政策|流程|条件|规则)是?(?:什么|啥)",
         ]
     )
