@@ -1,8 +1,8 @@
 """The simulated desk's catalog, and the changes that an operator makes to it."""
 
 from copy import deepcopy
-from types import SimpleNamespace
 
+from shunter.classifier.model import Guess
 from shunter.router.reading import Reader
 
 # What each side effect's provider can do, and what the catalog asks of it.
@@ -145,8 +145,7 @@ def fit(catalog):
     def classify(text, boosts=None):
         word = text.split()[0]
         if word in catalog.intents:
-            return SimpleNamespace(scores=((word, 1.0),), confidence=1.0, margin=1.0, mentions=())
-        scores = (("track", 0.3), ("card", 0.2))
-        return SimpleNamespace(scores=scores, confidence=0.3, margin=0.1, mentions=())
+            return Guess(((word, 1.0),), confidence=1.0, margin=1.0)
+        return Guess((("track", 0.3), ("card", 0.2)), confidence=0.3, margin=0.1)
 
     return Reader(catalog, classify), "none"

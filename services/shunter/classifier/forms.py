@@ -35,7 +35,7 @@ _PATTERNS: dict[Form, str] = {
     ),
     "musing": (
         r"\b(?:maybe|perhaps|might|thinking|considering|curious|wondering|questions? (?:about|on)"
-        r"|tell me about|explain|polic(?:y|ies)|status)\b"
+        r"|tell me about|explain|polic(?:y|ies)|status)\b|^(?:wait|hold on)\b|等一?[下等]"
         r"|可能|也许|考虑|考慮|咨询|諮詢|了解|请问|請問|政策|进度|状态|的话"
     ),
     "done": (

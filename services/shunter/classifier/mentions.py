@@ -49,7 +49,8 @@ _STATED = (0.9, 0.5)
 @dataclass(frozen=True)
 class Understood:
     reading: Reading
-    mentions: Sequence[Reading] = ()
+    mentions: Sequence[tuple[Reading, str]] = ()
+    """Each with the clauses that ask for it."""
     clauses: Sequence[Clause] = ()
     """Less those that were cut out."""
 
@@ -92,11 +93,12 @@ class Listener:
             parts, whole = narrowed
         whole = whole or self._without_reasons(parts, lifts, refused)
         whole = whole or self._reader.read(text, lifts, refused)
-        mentions = self._mentions(parts, whole, refused)
+        mentions, wordings = self._mentions(parts, whole, refused)
         if len(mentions) < 2:
             return Understood(whole, clauses=parts)
         surest = max(mentions, key=lambda reading: reading.confidence)
-        return Understood(surest, [_beside(reading, surest) for reading in mentions], parts)
+        worded = [(_beside(each, surest), wordings[each.intent]) for each in mentions]
+        return Understood(surest, worded, parts)
 
     def doubtful(self, parts: Sequence[Clause], intents: Sequence[int]) -> list[int]:
         """Those of the intents that the text may name without asking for them."""
@@ -187,19 +189,24 @@ class Listener:
         reading = self._reader.read(", ".join(asked), lifts, refused)
         return reading if reading.confidence >= _SURE else None
 
-    def _mentions(self, parts: list[Clause], whole: Reading, refused: set[int]) -> list[Reading]:
+    def _mentions(
+        self, parts: list[Clause], whole: Reading, refused: set[int]
+    ) -> tuple[list[Reading], dict[int, str]]:
         asked = [clause for clause in parts if clause.role != "aside"]
         if len(asked) < 2 or (whole.scores >= _TRACE).sum() < 2:
-            return []
+            return [], {}
         asked = self._likeliest(asked, _MAX_CLAUSES)
         found: dict[int, Reading] = {}
+        wordings: dict[int, str] = {}
         for clause, following in zip(asked, [*asked[1:], None], strict=True):
             reading = self._reader.read(clause.text[:SHORT], without=refused)
             listed = clause.added or bool(following and following.added)
             if _counts(clause, listed, reading, whole):
                 earlier = found.get(reading.intent, reading)
                 found[reading.intent] = max(earlier, reading, key=lambda each: each.confidence)
-        return list(found.values())
+                said = wordings.get(reading.intent)
+                wordings[reading.intent] = f"{said}, {clause.text}" if said else clause.text
+        return list(found.values()), wordings
 
     def _likeliest(self, parts: list[Clause], limit: int) -> list[Clause]:
         """In their order. Past the limit, n-grams choose, since they are cheap."""

@@ -26,6 +26,8 @@ class Guess:
     mentions: tuple[tuple[str, float], ...] = ()
     """If the text asks for two or more different things: each intent and its confidence, in the
     order mentioned, less any that it refuses. The other fields then describe the surest."""
+    wordings: tuple[str, ...] = ()
+    """For each of `mentions`, the clauses that ask for it, normalised."""
     doubtful: tuple[str, ...] = ()
     """Of the intents above, those that the text only asks about, denies or muses on."""
 
@@ -86,7 +88,7 @@ class Classifier:
         return sorted(found, key=lambda row: (-row[2], row))
 
     def _guess(self, understood: Understood) -> Guess:
-        reading, mentions = understood.reading, understood.mentions
+        reading, mentions = understood.reading, [each for each, _ in understood.mentions]
         scores = reading.scores.round(4) + 0.0  # no negative zero
         best = np.argsort(-scores, kind="stable")[:_SHORTLIST]
         margin = scores[best[0]] - (scores[best[1]] if len(best) > 1 else 0)
@@ -97,6 +99,7 @@ class Classifier:
             confidence=round(reading.confidence, 4),
             margin=round(float(margin), 4),
             mentions=tuple((self._intents[m.intent], round(m.confidence, 4)) for m in mentions),
+            wordings=tuple(wording for _, wording in understood.mentions),
             doubtful=tuple(self._intents[i] for i in doubtful),
         )
 

@@ -1,9 +1,10 @@
 """What a caller's reply does to a question, whether it comes as a command or as a new request."""
 
-import re
 from datetime import datetime
 
+from shunter.classifier.clauses import clauses
 from shunter.classifier.phrases import asks_whether, assent
+from shunter.classifier.text import normalise
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Packet
 from shunter.contracts.result import Wait
@@ -12,10 +13,6 @@ from shunter.policy import facts, patterns, wording
 
 CONFIRMATION = "confirmation_required"
 WITHDRAWN = End(status="cancelled", reason="withdrawn")
-
-_MISGIVING = re.compile(
-    r"\b(not|dont|never|cancel|stop|wait)\b|n['’]t\b|不要|不用|不想|别|算了|取消", re.I
-)
 
 
 def option_named(reply: str, wait: Wait, language: str, catalog: Catalog) -> str | None:
@@ -66,6 +63,6 @@ def take(packet: Packet, wait: Wait, reply: str, catalog: Catalog, now: datetime
     if wait.field and (value := value_in(reply, wait, catalog)):
         found[wait.field] = value
     if wait.reason == "unsure_intent" or has_pattern(wait, catalog):
-        if asks_whether(reply) or _MISGIVING.search(reply):
+        if asks_whether(reply) or any(clause.forms for clause in clauses(normalise(reply))):
             packet = packet.but(tentative=True)  # "don't refund O1001" holds the order number too
     return facts.learn(packet, found, "reply", catalog, now)

@@ -89,11 +89,17 @@ class Reader:
         bare = assent(text) is not None and all(
             assent(e) is None for e in catalog.intents[best].examples
         )
+        sure = self._is_sure(best, confidence, margin) and not bare
+        secondary = [name for name in asked if name != best] if len(asked) > 1 else []
+        # An unsure reading keeps all its doubts, since the judge or the session may yet choose.
+        doubtful = [name for name in guess.doubtful if not sure or name in (best, *secondary)]
+        doubtful += [name for name in secondary if not self._is_sure(name, asked[name], 1)]
         return Goal(
-            intent=best if self._is_sure(best, confidence, margin) and not bare else None,
+            intent=best if sure else None,
             confidence=confidence,
             scores=_first(best, dict(guess.scores)),
-            secondary=[name for name in asked if name != best] if len(asked) > 1 else [],
+            secondary=secondary,
+            doubtful=list(dict.fromkeys(doubtful)),
         )
 
     def _classify(self, text: str, request: Request) -> "Guess":

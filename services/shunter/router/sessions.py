@@ -55,12 +55,14 @@ def history(entries: Sequence[Entry], catalog: Catalog) -> list[Turn]:
 def follow(packet: Packet, entries: Sequence[Entry], world: World) -> Packet:
     """A new request, with what its session already knows."""
     text, catalog = packet.request.text, world.catalog
+    goal = packet.goal
     inherited = packet.tentative  # from its parent
-    packet = packet.but(tentative=inherited or asks_whether(text), unresolved=packet.goal.secondary)
+    unsaid = asks_whether(text) or goal.intent in goal.doubtful
+    packet = packet.but(tentative=inherited or unsaid, unresolved=goal.secondary)
     if not entries:
         return packet
     last = entries[-1]
-    if packet.goal.layer == "session":
+    if goal.layer == "session":
         # Only a yes to an offer is consent. After "Refunded!", "ok" must not refund again.
         packet = packet.but(tentative=inherited or not (assent(text) and _made_an_offer(last)))
     packet = facts.gather(packet, catalog, world.now)
@@ -94,6 +96,12 @@ def answers(text: str, goal: Goal, last: Entry, world: World) -> bool:
         return False
     if assent(text) is not None or wait.reason == "agent_asked":
         return True
+    if wait.reason == replies.CONFIRMATION:
+        # "Yes, refund it". Left to be a request of its own, it would leave the question open.
+        held = {name: fact.value for name, fact in last.packet.facts.items()}
+        named = [(n, f.pattern) for n, f in catalog.fields.items() if f.pattern and n in held]
+        same = all(v == held[n] for n, pattern in named for v in patterns.values(pattern, text))
+        return own is not None and same
     if replies.has_pattern(wait, catalog):
         return replies.value_in(text, wait, catalog) is not None
     return wait.field is not None and (own is None or goal.layer == "caller")
@@ -128,11 +136,12 @@ def take_over(packet: Packet, waiting: Entry, world: World) -> tuple[Packet, lis
     if goal.intent is None:
         picked = replies.option_named(text, wait, old.language, catalog)
         goal = Goal(intent=picked, layer="reply") if picked else packet.goal
+    restated = wait.reason == replies.CONFIRMATION and assent(text) is None
     taken = packet.but(
         goal=goal,
         continues=old.continues or Continued(request_id=old.request_id, text=old.request.text),
         language=old.language,  # an order number is in no language
-        tentative=old.tentative,
+        tentative=packet.tentative if restated else old.tentative,
         facts=old.facts | {n: fact for n, fact in packet.facts.items() if fact.source == "context"},
         unresolved=old.unresolved,
         constraints=inheriting.constraints(old.constraints, packet.constraints),
