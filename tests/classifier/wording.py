@@ -91,6 +91,22 @@ Cancel my order without refunding it > cancel
 There's no need to refund, where is it > track
 先不退款，我想看看快递到哪了 > track
 不退款，只查快递 > track
+不退款，查快递 > track
+不是退款，是查快递 > track
+退款不急，先告诉我快递到哪了 > track
+我没说要退款，我问的是快递到哪了 > track
+请勿退款，查一下快递 > track
+別退款，快遞到哪了 > track
+No refund. Track my parcel. > track
+no cancellation, where is my order > track
+i dont wanna refund, where's my order > track
+I changed my mind about the refund, where is my parcel > track
+A refund won't help, where is my parcel > track
+Thanks for the refund, where is my parcel > track
+no invoice, can you send it > invoice
+I've decided not to cancel my order >
+You must not refund this order >
+I don't think I want a refund >
 没必要退款，告诉我它在哪 > track
 I do not, under any circumstances, want a refund >
 You don't need to refund me >

@@ -335,3 +335,24 @@ async def test_a_question_cannot_pay_by_way_of_a_child_request(rig):
     await rig.serve(desk.app)
     child = (await desk.say("Is it possible?", intent="advice")).answer
     assert ((await rig.client.wait(child)).reason, desk.paid) == ("confirmation_required", [])
+
+
+@embedded_only
+@pytest.mark.parametrize("text", ["Did you refund it? O1001", "never refund it O1001"])
+async def test_naming_a_refund_without_ordering_it_does_not_pay(desk, text):
+    result = await desk.say(text)
+    assert (result.intent, result.reason, desk.paid) == ("refunds", "confirmation_required", [])
+
+
+@embedded_only
+async def test_ordering_it_outright_answers_the_confirmation_unless_it_is_another_order(desk):
+    asked = await desk.say("Can I get a refund? O1001")
+    result = await desk.say("yes, refund it")
+    assert (result.continues, desk.paid) == (asked.request_id, ["O1001"])
+
+    await desk.say("Can I get a refund? O2002")
+    again = await desk.say("can I get a refund")
+    assert (again.reason, desk.paid) == ("confirmation_required", ["O1001"])
+    other = await desk.say("refund it O3003")
+    assert (other.continues, desk.paid) == (None, ["O1001", "O3003"])
+    assert await desk.rig.client.waiting() == [again]

@@ -86,8 +86,7 @@ def parse(path: Path, text: str) -> dict[str, Any]:
     try:
         data = _PARSERS[path.suffix.lower()](text)
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise CatalogError(_at(path, text, line, str(error.problem))) from None
+        raise CatalogError(yaml_problem(path, text, error)) from None
     except json.JSONDecodeError as error:
         raise CatalogError(_at(path, text, error.lineno, error.msg)) from None
     except (yaml.YAMLError, ValueError) as error:
@@ -97,6 +96,11 @@ def parse(path: Path, text: str) -> dict[str, Any]:
     if not isinstance(data, dict):
         raise CatalogError(f"{path}: expected sections such as intents and agents")
     return data
+
+
+def yaml_problem(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    return _at(path, text, line, str(error.problem))
 
 
 def _at(path: Path, text: str, line: int, problem: str) -> str:

@@ -15,7 +15,7 @@ import yaml
 from pydantic import ValidationError
 
 from shunter.catalog.check import did_you_mean
-from shunter.catalog.files import Loader, read_text, unique
+from shunter.catalog.files import Loader, read_text, unique, yaml_problem
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import explain
 from shunter.errors import Refused, ShunterError
@@ -165,8 +165,7 @@ def _yaml_rows(path: Path, text: str) -> Rows:
             defaults = _keyed(_built(sections["defaults"])) if "defaults" in sections else {}
             root = sections.get("cases")
     except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise ShunterError(f"{path}{line}: {error.problem}") from None
+        raise ShunterError(yaml_problem(path, text, error)) from None
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         raise ShunterError(f"{path}: {error}") from None
     if not isinstance(root, yaml.SequenceNode):

@@ -59,7 +59,7 @@ def tune(cases: Sequence[Case], catalog: Catalog, target: Target) -> Tuning:
     before = read_all(progress(alone, "reading"), tuner.reader)
     notes = []
     held_out = tuner.cross_validate(alone, reweigh=True)
-    errors = [measure(t, catalog)["ece"] or 0 for t in (held_out, tuner.read(alone, tuner.open))]
+    errors = [_brier(trials) for trials in (held_out, tuner.read(alone, tuner.open))]
     # Where the confidence is already good, new weights fit only the noise of these cases.
     if not (reweigh := errors[0] < errors[1]):
         held_out = tuner.cross_validate(alone, reweigh=False)
@@ -76,6 +76,11 @@ def tune(cases: Sequence[Case], catalog: Catalog, target: Target) -> Tuning:
         notes.append("The figures are without the judge.")
     figures = (measure(trials, catalog, target.costs) for trials in (before, held_out))
     return Tuning(calibration, len(alone), next(figures), next(figures), notes)
+
+
+def _brier(trials: Sequence[Trial]) -> float:
+    """To choose by. On a few hundred cases, `ece` moves more with its bins than with the fit."""
+    return sum((trial.goal.confidence - trial.top_is_right) ** 2 for trial in trials)
 
 
 class _Tuner:
