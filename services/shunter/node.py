@@ -25,6 +25,7 @@ from shunter.ledger import drains
 from shunter.roles import Roles
 from shunter.router.reading import Reader
 from shunter.router.service import Intake, Rerouting
+from shunter.router.sources import Sources
 from shunter.validator.service import Validation
 from shunter.worker.crew import Crew
 from shunter.worker.service import Worker
@@ -48,6 +49,7 @@ class Node:
         self._alone = alone
         self._fit = fit
         self._crew = Crew(host)
+        self.sources = Sources(host, lambda: self._reader, self._notice)
         self.loops: dict[str, Loop[Any]] = {}
         self._workers: dict[str, Worker] = {}
         self._retired: dict[str, Worker] = {}
@@ -107,6 +109,7 @@ class Node:
             await asyncio.gather(
                 self._serve(Intake(host, reader)), self._serve(Rerouting(host, reader))
             )
+        await self._follow_sources()
         self.chore(self._keep_beating())
         self.chore(self._keep_hearing(heartbeats))
         self.chore(self._keep_switching(catalogs))
@@ -117,6 +120,7 @@ class Node:
         """Take nothing new, let running agents finish, and hand their reports in."""
         async with self._switching:
             self.serving = False
+            await self.sources.stop()
             await self._stop_loops(
                 [topics.REQUESTS.name, *(w.topic for w in self._workers.values())]
             )
@@ -145,6 +149,7 @@ class Node:
             await self._let_index_catch_up()
         finally:
             await _cancel([loop.task for loop in self.loops.values()])
+        await self.sources.stop()
         await asyncio.gather(self._stop_loops(list(self.loops)), *(t.close() for t in self._tails))
 
     async def _let_index_catch_up(self) -> None:
@@ -188,6 +193,10 @@ class Node:
         await asyncio.gather(*map(self._serve, wanted))
         self._workers |= new
 
+    async def _follow_sources(self) -> None:
+        if "router" in self.roles.services and not self._alone:  # they are Kafka's topics
+            await self.sources.follow()
+
     async def _keep_switching(self, catalogs: Tail) -> None:
         while True:
             catalog = joining.last_good_catalog(await catalogs.poll(BATCH, 60))
@@ -202,6 +211,7 @@ class Node:
                     log.error("The catalog %s cannot be used here: %s", catalog.version, error)
                     continue
                 await self._follow_catalog()
+                await self._follow_sources()
                 log.info("The catalog %s is in force", catalog.version)
 
     async def _read_drains(self) -> bool:
