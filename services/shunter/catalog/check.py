@@ -13,7 +13,7 @@ from shunter.contracts import catalog as models
 from shunter.contracts import limits
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import encode
-from shunter.policy import access, patterns
+from shunter.policy import access, patterns, plans
 
 _EMPTY_WORDS = re.compile(
     "an?|about|all|and|any(thing)?|else|everything|for|general|handles?|helps?|issues?|misc|of|or"
@@ -106,7 +106,9 @@ def _intents(catalog: Catalog) -> Iterator[Problem]:
                     [*here, "before"], f"{name} and {later} cannot each come before the other"
                 )
         servers = [agent for agent in catalog.agents if catalog.serves(agent, name)]
-        if intent.review:
+        if intent.plan:
+            yield from (Problem([*here, "plan"], problem) for problem in _template(catalog, name))
+        if intent.review or intent.plan:
             continue
         if not servers:
             needs = " and ".join(catalog.requires(name))
@@ -114,6 +116,14 @@ def _intents(catalog: Catalog) -> Iterator[Problem]:
         elif not any(access.cleared(catalog, agent, name) for agent in servers):
             message = f"its risk is {intent.risk}; set max_risk: {intent.risk} on {servers[0]}"
             yield Problem(here, message, error=False)
+
+
+def _template(catalog: Catalog, name: str) -> Iterator[str]:
+    intent = catalog.intents[name]
+    assert intent.plan is not None
+    if any(step.work == name for step in intent.plan.steps):
+        yield f"{name} cannot be a step of its own plan"
+    yield from plans.problems(intent.plan, catalog, intent.inputs)
 
 
 def _sources(catalog: Catalog) -> Iterator[Problem]:
@@ -158,7 +168,7 @@ def _handoff_inputs(catalog: Catalog, sender: str, target: str) -> Iterator[str]
             for n in intent.inputs
         ]
     else:
-        needs = catalog.intents[target].inputs
+        needs = catalog.intent(target).inputs
     return (
         name for name in dict.fromkeys(needs) if name not in has and catalog.known_fields[name].owed
     )
@@ -175,14 +185,18 @@ def _fields(catalog: Catalog) -> Iterator[Problem]:
 def _agents(catalog: Catalog) -> Iterator[Problem]:
     for name, agent in catalog.agents.items():
         here = ["agents", name]
-        targets = [*catalog.agents, *catalog.intents]
+        works = [*catalog.intents, *catalog.capability_intents]
+        for work in [] if isinstance(agent.plans, bool) else agent.plans:
+            if work not in works:
+                message = f"{work} is no intent or capability{did_you_mean(work, works)}"
+                yield Problem([*here, "plans"], message)
+        targets = [*catalog.agents, *works]
         for target in agent.hands_off_to:
             if target == name:
                 yield Problem([*here, "hands_off_to"], "an agent cannot hand off to itself")
             elif target not in targets:
-                message = (
-                    f"{target} is neither an agent nor an intent{did_you_mean(target, targets)}"
-                )
+                hint = did_you_mean(target, targets)
+                message = f"{target} is no agent, intent or capability{hint}"
                 yield Problem([*here, "hands_off_to"], message)
             else:
                 for field in _handoff_inputs(catalog, name, target):
