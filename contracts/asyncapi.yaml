@@ -114,6 +114,9 @@ components:
           traceparent:
             type: string
             description: W3C trace context.
+          correlation_id:
+            type: string
+            description: A request's, which its results repeat.
       payload:
         $ref: schemas/request.v1.json
     verdict.v1:
@@ -150,6 +153,9 @@ components:
           traceparent:
             type: string
             description: W3C trace context.
+          correlation_id:
+            type: string
+            description: A request's, which its results repeat.
       payload:
         $ref: schemas/result.v1.json
     event.v1:

@@ -13,6 +13,7 @@ topics:
   writers:
   - upstream
   - worker
+  - gateway
   readers:
   - router
 - name: shunter.routing
@@ -20,7 +21,7 @@ topics:
   public: false
   records:
   - shunter.verdict/1
-  key: request_id
+  key: request_id, and for a step of a plan its path
   partitions: 6
   config:
     cleanup.policy: delete
@@ -36,7 +37,7 @@ topics:
   public: false
   records:
   - shunter.packet/1
-  key: request_id
+  key: request_id, and for a step of a plan its path
   partitions: 6
   config:
     cleanup.policy: delete
@@ -51,7 +52,7 @@ topics:
   public: false
   records:
   - shunter.verdict/1
-  key: request_id
+  key: request_id, and for a step of a plan its path
   partitions: 6
   config:
     cleanup.policy: delete
@@ -66,7 +67,7 @@ topics:
   public: false
   records:
   - shunter.verdict/1
-  key: request_id
+  key: request_id, and for a step of a plan its path
   partitions: 6
   config:
     cleanup.policy: delete
@@ -90,6 +91,7 @@ topics:
     retention.ms: '604800000'
   writers:
   - upstream
+  - gateway
   readers:
   - keeper
 - name: shunter.results
@@ -107,7 +109,9 @@ topics:
   - router
   readers:
   - upstream
+  - router
   - keeper
+  - gateway
 - name: shunter.events
   purpose: Every decision, with its reasons.
   public: true
@@ -126,6 +130,8 @@ topics:
   - keeper
   readers:
   - upstream
+  - keeper
+  - gateway
 - name: shunter.dead-letters
   purpose: Records that could not be served.
   public: true
@@ -144,6 +150,7 @@ topics:
   - keeper
   readers:
   - upstream
+  - gateway
 - name: shunter.catalog
   purpose: The catalog in force.
   public: false
@@ -162,6 +169,8 @@ topics:
   - validator
   - fallback
   - keeper
+  - gateway
+  - operator
 - name: shunter.workers
   purpose: 'Each process''s heartbeat: the agents that it runs, and how agents and tools have done.'
   public: false
@@ -179,19 +188,22 @@ topics:
   - validator
   - fallback
   - keeper
+  - gateway
   readers:
   - router
   - worker
   - validator
   - fallback
   - keeper
+  - gateway
+  - operator
 - name: shunter.tasks.{agent}
   purpose: One agent's tasks.
   public: false
   records:
   - shunter.packet/1
   - shunter.lookup/1
-  key: request_id
+  key: request_id, and for a step of a plan its path
   partitions: 6
   config:
     cleanup.policy: delete

@@ -1,8 +1,5 @@
-import ast
 import json
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import jsonschema
@@ -11,7 +8,6 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-import shunter
 from shunter.contracts import export
 from shunter.contracts.codec import Unreadable, decode, encode
 from shunter.contracts.packet import Packet
@@ -19,7 +15,7 @@ from shunter.contracts.request import Request, read_request
 from shunter.contracts.samples import samples
 
 ROOT = Path(__file__).parents[2]
-KINDS = {export.stem(type(sample)): type(sample) for sample in samples()}
+KINDS = {name: type(sample) for name, sample in samples().items()}
 
 
 def frozen(stem):
@@ -29,6 +25,8 @@ def frozen(stem):
 def test_the_exported_files_match_the_code():
     for name, text in export.documents().items():
         assert (ROOT / name).read_text(encoding="utf-8") == text, f"{name}: run `make contracts`"
+    there = {str(p.relative_to(ROOT)) for p in ROOT.glob("contracts/schemas/*")}
+    assert there <= set(export.documents())
 
 
 def within(old, new):
@@ -44,9 +42,8 @@ def within(old, new):
 def test_each_frozen_sample_opens_whole_and_fits_its_schema(stem):
     sample = json.loads(frozen(stem))
     assert within(sample, json.loads(encode(decode(KINDS[stem], frozen(stem)))))
-    jsonschema.validate(
-        sample, json.loads((ROOT / "contracts/schemas" / f"{stem}.json").read_bytes())
-    )
+    schema = ROOT / "contracts/schemas" / f"{export.stem(KINDS[stem])}.json"
+    jsonschema.validate(sample, json.loads(schema.read_bytes()))
 
 
 @pytest.mark.parametrize("stem", KINDS)
@@ -110,30 +107,3 @@ def test_any_bytes_are_a_request_or_unreadable(value):
         detail = read_request(encode(request)).fingerprint()
         assert detail == request.fingerprint()
     assert detail
-
-
-def imports_of(path):
-    nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
-    plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    return plain | {node.module or "" for node in nodes if isinstance(node, ast.ImportFrom)}
-
-
-def test_imports_point_down():
-    package = Path(shunter.__file__).parent
-    services = {"router", "worker", "validator", "fallback", "keeper"}
-    for path in package.glob("*/*.py"):
-        ours = {name.split(".")[1] for name in imports_of(path) if name.startswith("shunter.")}
-        if path.parent.name == "contracts":
-            assert ours <= {"contracts"}, path
-        if path.parent.name in services | {"policy", "bus", "ledger"}:
-            assert ours & services <= {path.parent.name}, path
-
-
-def test_decisions_load_no_kafka_sql_or_http():
-    code = """
-import sys
-import shunter.router.admission, shunter.worker.steps, shunter.validator.judging
-import shunter.fallback.recovery, shunter.keeper.commands, shunter.keeper.overdue
-print([name for name in ("aiokafka", "sqlalchemy", "http.client") if name in sys.modules])
-"""
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

@@ -9,21 +9,15 @@ import yaml
 from pydantic import BaseModel
 
 from shunter.contracts import acls, topics
-from shunter.contracts.base import Record
 from shunter.contracts.codec import encode
 from shunter.contracts.request import Request
 from shunter.contracts.result import Result
-from shunter.contracts.samples import samples
+from shunter.contracts.samples import samples, stem
 from shunter.contracts.turn import Reply, Turn
 
 _PREFIX = "shunter."
 _NOTICE = "# Exported from the code by `make contracts`.\n"
 _TOPICS = (*topics.FIXED, topics.TASKS)
-
-
-def stem(kind: type[Record]) -> str:
-    """`result.v1` for `shunter.result/1`."""
-    return str(kind.model_fields["schema_"].default).removeprefix("shunter.").replace("/", ".v")
 
 
 def documents() -> dict[str, str]:
@@ -33,7 +27,7 @@ def documents() -> dict[str, str]:
         "topics/topics.yaml": _yaml(_manifest()),
         "topics/acls.yaml": _acls(),
     }
-    kinds: dict[str, type[BaseModel]] = {stem(type(s)): type(s) for s in samples()}
+    kinds: dict[str, type[BaseModel]] = {stem(type(s)): type(s) for s in samples().values()}
     kinds |= {stem(Turn): Turn, "move.v1": Reply}
     for name, kind in kinds.items():
         schema = {"$schema": "http://json-schema.org/draft-07/schema#"}
@@ -46,7 +40,8 @@ def documents() -> dict[str, str]:
 
 def export(root: Path) -> None:
     new = {
-        f"contracts/samples/{stem(type(s))}.json": _json(orjson.loads(encode(s))) for s in samples()
+        f"contracts/samples/{name}.json": _json(orjson.loads(encode(sample)))
+        for name, sample in samples().items()
     }
     for name, text in (
         {n: t for n, t in new.items() if not (root / n).exists()} | documents()

@@ -8,17 +8,44 @@ from shunter.contracts.command import Command
 from shunter.contracts.dead_letter import DeadLetter, Origin
 from shunter.contracts.event import Event
 from shunter.contracts.heartbeat import Heartbeat, Load, Tally
-from shunter.contracts.packet import Budget, Fact, Goal, Packet, Step, Trace
+from shunter.contracts.packet import (
+    Assignment,
+    Budget,
+    Fact,
+    Goal,
+    Packet,
+    Part,
+    Progress,
+    Step,
+    Trace,
+)
+from shunter.contracts.plan import Plan
 from shunter.contracts.report import Call, Proposal, Report
 from shunter.contracts.request import Request
-from shunter.contracts.result import Evidence, Result, Wait
-from shunter.contracts.verdict import Hold, Lookup, Verdict
+from shunter.contracts.result import Evidence, Result, StepResult, Wait
+from shunter.contracts.verdict import Fork, Hold, Lookup, Verdict
+
+_AT = datetime(2026, 1, 5, 9, tzinfo=UTC)
+_TRACE = Trace(trace_id="5f1c0a7e9d3b4c62a8e07b19d4f6c2a3", span_id="7be2c41d09a5f386")
+_BUDGET = Budget(
+    deadline=_AT + timedelta(days=1), attempts=19, handoffs=5, tokens=1000000, cost=1000
+)
 
 
-def samples() -> list[Record]:
-    """They follow one refund as far as its approval."""
-    at = datetime(2026, 1, 5, 9, tzinfo=UTC)
-    trace = Trace(trace_id="5f1c0a7e9d3b4c62a8e07b19d4f6c2a3", span_id="7be2c41d09a5f386")
+def samples() -> dict[str, Record]:
+    """By the name of its file, which begins with that of its schema."""
+    planned = {f"{stem(type(record))}.{name}": record for name, record in _of_a_plan()}
+    return {stem(type(record)): record for record in _of_a_refund()} | planned
+
+
+def stem(kind: type[Record]) -> str:
+    """`result.v1` for `shunter.result/1`."""
+    return str(kind.model_fields["schema_"].default).removeprefix("shunter.").replace("/", ".v")
+
+
+def _of_a_refund() -> list[Record]:
+    """They follow it as far as its approval."""
+    at, trace = _AT, _TRACE
     request = Request(
         request_id="r-1",
         text="Refund order O1001",
@@ -43,9 +70,7 @@ def samples() -> list[Record]:
         goal=Goal(intent="refund", layer="caller"),
         facts={"order_id": Fact(value="O1001", source="text", at=at)},
         permissions=request.permissions,
-        budget=Budget(
-            deadline=at + timedelta(days=1), attempts=19, handoffs=5, tokens=1000000, cost=1000
-        ),
+        budget=_BUDGET,
         trail=[
             Step(agent="refunds", intent="refund", capabilities=["refund"], ran=True, report=report)
         ],
@@ -122,4 +147,69 @@ def samples() -> list[Record]:
             tallies={"agent:refunds:refund": Tally(good=40, bad=1, seconds=16.2, last_up=at)},
         ),
         Catalog.model_validate(catalog),
+    ]
+
+
+def _of_a_plan() -> list[tuple[str, Record]]:
+    """They follow it to where two steps ask a question each."""
+    steps = [
+        {"id": "top", "capability": "rank", "replan": True},
+        {"id": "ideas", "capability": "suggest", "for_each": "top.categories", "optional": True},
+        {"capability": "summarise", "inputs": {"ideas": "ideas"}, "final": True},
+    ]
+    plan = Plan.model_validate({"steps": steps, "planner": "plan"})
+    request = Request(request_id="r-2", text="What is returned most, and why?", plan=plan)
+    admitted = Packet(
+        request_id="r-2", version=1, request=request, language="en", trace=_TRACE, budget=_BUDGET
+    )
+    ranked = {"status": "completed", "reason": "answered", "path": ["analyst"], "tokens": 310}
+    top = {"step": "top", "branch": "main/top", "output": {"categories": ["shoes", "lamps"]}}
+    parts = [
+        Part.model_validate(top | ranked),
+        *(Part(step="ideas", item=item, branch=f"main/ideas.{item}") for item in (1, 2)),
+    ]
+    owner = admitted.but(
+        version=3,
+        request=request.but(plan=None),
+        plan=Progress(
+            source="request", steps=plan.steps, planner="plan", parts=parts, considered=["top"]
+        ),
+        owner="step:summarise",
+    )
+    step = owner.but(
+        branch="main/ideas.2",
+        version=2,
+        plan=None,
+        goal=Goal(intent="suggest", layer="plan"),
+        assignment=Assignment(step="ideas"),
+        facts={"item": Fact(value="lamps", source="plan", at=_AT)},
+        trail=[Step(agent="advisor", intent="suggest", capabilities=["suggest"])],
+    )
+    asked = Wait(kind="question", reason="agent_asked", question="For which market?")
+    result = Result(
+        id="3a9c6e01f5d7b248c0e9a1647bd25f83",
+        request_id="r-2",
+        tenant=request.tenant,
+        trace_id=_TRACE.trace_id,
+        sequence=2,
+        final=False,
+        status="needs_input",
+        reason=asked.reason,
+        path=["analyst", "advisor"],
+        answer="For which market?",
+        steps=[
+            StepResult.model_validate({"id": "top"} | ranked),
+            *(StepResult(id=part.name, status="running", path=["advisor"]) for part in parts[1:]),
+        ],
+        waits=[
+            asked.but(wait_id=wait_id, step=part.name, expires_at=_BUDGET.deadline)
+            for wait_id, part in zip(("w-0b5e72c9d1", "w-e83f14a6c0"), parts[1:], strict=True)
+        ],
+    )
+    return [
+        ("plan", request),
+        ("plan", Verdict(packet=admitted, next=Fork(source="request"))),
+        ("plan", owner),
+        ("step", step),
+        ("plan", result),
     ]

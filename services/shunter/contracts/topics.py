@@ -8,7 +8,7 @@ from shunter.contracts.command import Command
 from shunter.contracts.dead_letter import DeadLetter
 from shunter.contracts.event import Event
 from shunter.contracts.heartbeat import Heartbeat
-from shunter.contracts.packet import Packet
+from shunter.contracts.packet import MAIN, Packet
 from shunter.contracts.request import Request
 from shunter.contracts.result import Result
 from shunter.contracts.source import Source
@@ -17,6 +17,7 @@ from shunter.contracts.verdict import Lookup, Recover, Route, Verdict
 DAY = 86400
 SERVICES = ("router", "worker", "validator", "fallback", "keeper")
 PROCESSES = (*SERVICES, "gateway")
+_BRANCH = "request_id, and for a step of a plan its path"
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ ROUTING = Topic(
     (Verdict,),
     writers=("validator", "fallback", "keeper"),
     readers=("router",),
+    key=_BRANCH,
 )
 TASKS = Topic(
     "tasks.{agent}",
@@ -69,6 +71,7 @@ TASKS = Topic(
     (Packet, Lookup),
     writers=("router", "keeper"),
     readers=("worker",),
+    key=_BRANCH,
 )
 REPORTS = Topic(
     "reports",
@@ -76,6 +79,7 @@ REPORTS = Topic(
     (Packet,),
     writers=("worker", "keeper"),
     readers=("validator",),
+    key=_BRANCH,
 )
 FAILURES = Topic(
     "failures",
@@ -83,6 +87,7 @@ FAILURES = Topic(
     (Verdict,),
     writers=("validator", "keeper"),
     readers=("fallback",),
+    key=_BRANCH,
 )
 OUTCOMES = Topic(
     "outcomes",
@@ -90,6 +95,7 @@ OUTCOMES = Topic(
     (Verdict,),
     writers=("router", "validator", "fallback", "keeper"),
     readers=("keeper",),
+    key=_BRANCH,
 )
 COMMANDS = Topic(
     "commands",
@@ -195,17 +201,22 @@ def address(record: Record) -> tuple[str, str | None]:
     match record:
         case Packet():
             topic = REPORTS.name if record.step.report else tasks(record.step.agent)
-            return topic, record.request_id
+            return topic, _by_branch(record)
         case Verdict(next=Recover()):
-            return FAILURES.name, record.packet.request_id
+            return FAILURES.name, _by_branch(record.packet)
         case Verdict(next=Route(delay=0)):
-            return ROUTING.name, record.packet.request_id
+            return ROUTING.name, _by_branch(record.packet)
         case Verdict():
-            return OUTCOMES.name, record.packet.request_id
+            return OUTCOMES.name, _by_branch(record.packet)
         case Lookup():
-            return tasks(record.agent), record.request_id
+            return tasks(record.agent), _by_branch(record)
         case Heartbeat():
             return WORKERS.name, record.process
         case Catalog():
             return CATALOG.name, "catalog"
     return _BY_RECORD[type(record)].name, getattr(record, "request_id", None)
+
+
+def _by_branch(record: Packet | Lookup) -> str:
+    """So that a plan's steps spread over partitions, and with them over workers."""
+    return record.request_id + record.branch.removeprefix(MAIN)
