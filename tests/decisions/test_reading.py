@@ -1,7 +1,6 @@
-from dataclasses import dataclass
-
 import pytest
 
+from shunter.classifier.model import Guess
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Turn
 from shunter.contracts.request import Request
@@ -9,22 +8,15 @@ from shunter.router.fitting import fit
 from shunter.router.reading import Reader
 
 
-@dataclass
-class Guess:
-    scores: tuple
-    confidence: float
-    mentions: tuple = ()
-
-    @property
-    def margin(self):
-        return self.scores[0][1] - self.scores[1][1]
+def guess_of(scores, confidence, **more):
+    return Guess(scores, confidence, scores[0][1] - scores[1][1], **more)
 
 
 def read(scores, confidence, last=None):
     catalog = Catalog.model_validate(
         {"intents": {"track": {}, "faq": {}, "refund": {"risk": "high"}}}
     )
-    reader = Reader(catalog, lambda text: Guess(tuple(scores.items()), confidence))
+    reader = Reader(catalog, lambda text: guess_of(tuple(scores.items()), confidence))
     return reader.read(Request(text="text"), [Turn(text="", intent=last)] if last else [])
 
 
@@ -107,7 +99,7 @@ def test_a_calibration_applies_only_to_the_intents_and_encoder_that_it_was_fitte
 def test_the_encoder_is_not_shown_sensitive_fields():
     fields = {"card": {"pattern": r"\d{16}", "sensitive": True}, "token": {"sensitive": True}}
     catalog, shown = Catalog.model_validate({"intents": {"a": {}, "b": {}}, "fields": fields}), []
-    reader = Reader(catalog, lambda text: shown.append(text) or Guess((("a", 1), ("b", 0)), 1))
+    reader = Reader(catalog, lambda text: shown.append(text) or guess_of((("a", 1), ("b", 0)), 1))
     reader.read(Request(text="pay 4111111111111111 s3cret", context={"token": "s3cret"}))
     assert shown == ["pay **************** ******"]
 
@@ -117,8 +109,14 @@ def test_the_encoder_is_not_shown_sensitive_fields():
 )
 def test_of_two_intents_the_surest_leads_unless_the_catalog_says_otherwise(before, first, second):
     catalog = Catalog.model_validate({"intents": {"track": {"before": before}, "refund": {}}})
-    guess = Guess(
-        (("refund", 0.9), ("track", 0.1)), 0.99, mentions=(("track", 0.8), ("refund", 0.99))
-    )
+    both = {"mentions": (("track", 0.8), ("refund", 0.99)), "wordings": ("find it", "refund it")}
+    guess = guess_of((("refund", 0.9), ("track", 0.1)), 0.99, **both)
     goal = Reader(catalog, lambda text: guess).read(Request(text="both"))
     assert (goal.intent, next(iter(goal.scores)), goal.secondary) == (first, first, [second])
+    assert goal.mentions == {"track": "find it", "refund": "refund it"}
+
+
+@pytest.mark.parametrize("given", [{"intent": "a"}, {"plan": [{"intent": "a"}]}])
+def test_a_request_that_names_its_intent_or_plan_is_not_classified(given):
+    reader = Reader(Catalog.model_validate({"intents": {"a": {}}}), pytest.fail)
+    assert reader.read(Request(text="text", **given)).layer == "caller"

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from .forms import Form, forms_of
+from .forms import HEDGES, Form, forms_of
 from .refusals import split_refusal
-from .text import WORD
+from .text import WORD, normalise
 
 Role = Literal["request", "statement", "aside"]
 
@@ -89,6 +89,11 @@ def clauses(text: str) -> list[Clause]:
             found.append(Clause(piece, _role(piece), added, refused, forms_of(piece)))
             added = False
     return found
+
+
+def hedges(text: str) -> bool:
+    """Whether any part of a text, which need not be normalised, asks, refuses or muses."""
+    return any(c.refused is not None or c.forms & HEDGES for c in clauses(normalise(text)))
 
 
 def _role(clause: str) -> Role:

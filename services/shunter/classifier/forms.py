@@ -14,6 +14,8 @@ from .refusals import ENDING
 
 Form = Literal["denial", "trouble", "question", "musing", "done", "ending"]
 
+HEDGES: frozenset[Form] = frozenset({"denial", "question", "musing", "done"})
+
 _NOT = r"(?:n't|\b(?:not|never|cannot|(?:do|does|did|has|have|is|was|wo|ca)nt))\b"
 _PATTERNS: dict[Form, str] = {
     "denial": (

@@ -9,13 +9,14 @@ blur two requests into one unsure one. So the order is:
 4. An intent that no plain clause asks for is marked as doubtful.
 """
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from .clauses import Clause, clauses
-from .forms import Form
+from .forms import HEDGES, Form
 from .passages import SHORT
 from .phrases import asks_whether, assent
 from .reading import Lifts, Reader, Reading
@@ -53,6 +54,7 @@ class Understood:
     """Each with the clauses that ask for it."""
     clauses: Sequence[Clause] = ()
     """Less those that were cut out."""
+    refused: Collection[int] = ()
 
 
 class Listener:
@@ -76,6 +78,7 @@ class Listener:
     def understand(self, text: str, lifts: Lifts) -> Understood:
         parts = clauses(text)
         refused: set[int] = set()
+        dismissed: set[int] = set()
         whole = None
         for clause in self._likeliest([c for c in parts if c.refused], _MAX_REFUSALS):
             alone = len(parts) == 1 and not refused and len(text) <= SHORT
@@ -90,15 +93,15 @@ class Listener:
             refused -= self._asked_after_all(text)
             lifts = self._hint(text, refused) | dict(lifts)
         if not whole and (narrowed := self._without_dismissals(parts, lifts, refused)):
-            parts, whole = narrowed
+            parts, whole, dismissed = narrowed
         whole = whole or self._without_reasons(parts, lifts, refused)
         whole = whole or self._reader.read(text, lifts, refused)
         mentions, wordings = self._mentions(parts, whole, refused)
         if len(mentions) < 2:
-            return Understood(whole, clauses=parts)
+            return Understood(whole, (), parts, refused | (dismissed - {whole.intent}))
         surest = max(mentions, key=lambda reading: reading.confidence)
         worded = [(_beside(each, surest), wordings[each.intent]) for each in mentions]
-        return Understood(surest, worded, parts)
+        return Understood(surest, worded, parts, refused | (dismissed - {*wordings}))
 
     def doubtful(self, parts: Sequence[Clause], intents: Sequence[int]) -> list[int]:
         """Those of the intents that the text may name without asking for them."""
@@ -152,7 +155,7 @@ class Listener:
 
     def _without_dismissals(
         self, parts: list[Clause], lifts: Lifts, refused: set[int]
-    ) -> tuple[list[Clause], Reading] | None:
+    ) -> tuple[list[Clause], Reading, set[int]] | None:
         """What is left without "no refund" or "thanks for the refund", if that is a clear request.
 
         Alone, such a clause may be a complaint. Beside a request, it says what that is not about.
@@ -160,7 +163,8 @@ class Listener:
         suspects = [clause for clause in parts if clause.forms & {"denial", "done"}]
         if len(parts) < 2 or not suspects:
             return None
-        cut = [clause for clause in suspects[:_MAX_REFUSALS] if self._dismisses(clause)]
+        said = {c: self._reader.skim(c.text[:SHORT]) for c in suspects[:_MAX_REFUSALS]}
+        cut = {c: each.intent for c, each in said.items() if self._dismisses(c, each)}
         if not 0 < len(cut) < len(parts):
             return None
         rest = [clause for clause in parts if clause not in cut]
@@ -168,10 +172,9 @@ class Listener:
         reading = self._reader.read(text, lifts, refused)
         # In "no invoice, can you send it" the rest has no subject of its own.
         named = content_words(text) & self._vocabulary[reading.intent]
-        return (rest, reading) if named and reading.confidence >= _SURE else None
+        return (rest, reading, {*cut.values()}) if named and reading.confidence >= _SURE else None
 
-    def _dismisses(self, clause: Clause) -> bool:
-        said = self._reader.skim(clause.text[:SHORT])
+    def _dismisses(self, clause: Clause, said: Reading) -> bool:
         if said.confidence < _NAMED:
             return False
         if "denial" not in clause.forms:
@@ -227,7 +230,9 @@ def _usual_forms(examples: Sequence[str]) -> frozenset[Form]:
         if not asks_whether(text) and (parts := clauses(text))
     ]
     # "I don't want it" may order a cancellation, but it is too like "I don't want to cancel".
-    return frozenset(form for forms in shown if "denial" not in forms for form in forms)
+    counts = Counter(form for forms in shown if "denial" not in forms for form in forms)
+    # One "where is my refund" among the examples must not make every question an order to pay.
+    return frozenset(f for f, n in counts.items() if f not in HEDGES or 2 * n >= len(shown) - 1)
 
 
 def _beside(reading: Reading, surest: Reading) -> Reading:

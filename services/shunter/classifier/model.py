@@ -6,6 +6,7 @@ from types import MappingProxyType
 
 import numpy as np
 
+from .clauses import clauses
 from .mentions import Listener, Understood
 from .passages import clip
 from .reading import Reader
@@ -30,6 +31,8 @@ class Guess:
     """For each of `mentions`, the clauses that ask for it, normalised."""
     doubtful: tuple[str, ...] = ()
     """Of the intents above, those that the text only asks about, denies or muses on."""
+    refused: tuple[str, ...] = ()
+    """The intents that it turns down."""
 
 
 class Classifier:
@@ -71,7 +74,7 @@ class Classifier:
         """
         text = normalise(clip(text))
         if known := self._reader.example(text):
-            return self._guess(Understood(known))
+            return self._guess(Understood(known, clauses=clauses(text)))
         lifts = {self._numbers[n]: share for n, share in favoured.items() if n in self._numbers}
         return self._guess(self._listener.understand(text, lifts))
 
@@ -101,6 +104,7 @@ class Classifier:
             mentions=tuple((self._intents[m.intent], round(m.confidence, 4)) for m in mentions),
             wordings=tuple(wording for _, wording in understood.mentions),
             doubtful=tuple(self._intents[i] for i in doubtful),
+            refused=tuple(self._intents[i] for i in sorted(understood.refused)),
         )
 
 

@@ -62,14 +62,12 @@ def packet_for(
         budget = budget.but(attempts=world.policy.budget.attempts)
     entry, own = _given(entry, owner, step, given, world)
     name = branch_name(owner, plan, part)
-    doubted = step is not None and step.intent in owner.goal.doubtful
     packet = owner.but(
         branch=name,
         version=1,
         trace=owner.trace.but(span_id=digest(owner.trace.span_id, name)[:16]),
-        goal=_goal(owner, plan, step, world),
+        goal=_goal(owner, plan, step, world).but(doubtful=owner.goal.doubtful),
         assignment=_assignment(owner, plan, step),
-        tentative=owner.tentative or doubted,
         facts={n: fact.but(step=0) for n, fact in owner.facts.items()} | own,
         secrets=secrets_of(owner, catalog),
         budget=budget.but(handoffs=budget.handoffs - consulting),

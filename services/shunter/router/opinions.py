@@ -22,7 +22,6 @@ def with_opinion(packet: Packet, opinion: "Opinion", world: World) -> Packet:
     packet = facts.gather(packet, world.catalog, world.now)
     if opinion.intent is not None:
         goal = goal.but(intent=opinion.intent, layer="judge", confidence=opinion.confidence)
-        packet = packet.but(tentative=packet.tentative or opinion.intent in goal.doubtful)
         # What the judge says of a field that a pattern finds could only be a guess between values.
         known = world.catalog.known_fields
         found = {

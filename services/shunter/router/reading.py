@@ -5,14 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from shunter.classifier.clauses import hedges
 from shunter.classifier.phrases import assent
-from shunter.contracts.catalog import Catalog
+from shunter.classifier.text import normalise
+from shunter.contracts.base import clip
+from shunter.contracts.catalog import UNSURE, Catalog
 from shunter.contracts.packet import Goal, Packet, Turn
 from shunter.contracts.policy import Calibration
 from shunter.contracts.request import Request
-from shunter.policy import facts, replies
+from shunter.policy import facts, patterns, replies
 from shunter.policy.masking import hide_in_request
-from shunter.policy.patterns import matches_rule
 
 if TYPE_CHECKING:
     from shunter.classifier.model import Guess
@@ -44,6 +46,8 @@ class Reader:
     calibration: Calibration | None = None
 
     def read(self, request: Request, history: Sequence[Turn] = ()) -> Goal:
+        if request.plan:
+            return Goal(intent=UNSURE, layer="caller")
         if request.intent is not None:
             return Goal(intent=request.intent, layer="caller")
         goal = self._read_text(request.text, request)
@@ -63,17 +67,17 @@ class Reader:
             return self.read(packet.request, packet.history)
         reply = ruling.command.text
         if picked := replies.option_named(reply, ruling.wait, packet.language, self.catalog):
-            return Goal(intent=picked, layer="reply")
+            return Goal(intent=picked, layer="reply", doubtful=packet.goal.doubtful)
         for text in (reply, packet.text):
             if (goal := self._read_text(text, packet.request)).intent:
-                return goal.but(layer="reply")
+                return replies.clarified(goal, packet.goal).but(layer="reply")
         return goal
 
     def _read_text(self, text: str, request: Request) -> Goal:
         catalog = self.catalog
         for name, intent in catalog.intents.items():
-            if any(matches_rule(rule, text) for rule in intent.rules):
-                return Goal(intent=name, layer="rule")
+            if any(patterns.matches_rule(rule, text) for rule in intent.rules):
+                return Goal(intent=name, layer="rule", doubtful=[name] if hedges(text) else [])
         guess = self._classify(text, request)
         best, margin = guess.scores[0][0], guess.margin
         confidence = (
@@ -94,13 +98,23 @@ class Reader:
         # An unsure reading keeps all its doubts, since the judge or the session may yet choose.
         doubtful = [name for name in guess.doubtful if not sure or name in (best, *secondary)]
         doubtful += [name for name in secondary if not self._is_sure(name, asked[name], 1)]
+        wordings = zip(dict(guess.mentions), guess.wordings, strict=True)
+        mentions = {n: self._as_written(words, text) for n, words in wordings if n in asked}
         return Goal(
             intent=best if sure else None,
             confidence=confidence,
             scores=_first(best, dict(guess.scores)),
             secondary=secondary,
-            doubtful=list(dict.fromkeys(doubtful)),
+            mentions=mentions if sure and secondary else {},
+            doubtful=list(dict.fromkeys([*doubtful, *guess.refused])),
         )
+
+    def _as_written(self, words: str, text: str) -> str:
+        """The classifier folds case, which a field's value must keep."""
+        for field in self.catalog.fields.values():
+            for value in patterns.values(field.pattern, text) if field.pattern else ():
+                words = words.replace(normalise(value), value)
+        return clip(words)
 
     def _classify(self, text: str, request: Request) -> "Guess":
         catalog = self.catalog

@@ -9,7 +9,7 @@ from shunter.contracts.report import Handoff
 from shunter.contracts.result import Wait
 from shunter.contracts.verdict import OUT_OF_TIME, End, Fork, Hold, Route, review
 from shunter.decision import World
-from shunter.policy import access, facts, plans, wording
+from shunter.policy import access, doubts, facts, plans, wording
 from shunter.router.choosing import Choice, choose
 from shunter.router.eligibility import Candidate, is_last
 
@@ -42,7 +42,7 @@ def _route(packet: Packet, why: Why, world: World) -> Routing:
             packet = _hand_off(packet, world)
         except access.NotAllowed as refusal:
             return Routing(packet, review(refusal.reason, str(refusal)))
-    packet = facts.gather(packet, catalog, world.now)
+    packet = doubts.heeded(facts.gather(packet, catalog, world.now), catalog)
     if packet.request.plan and packet.goal.layer != "person":
         packet = packet.but(goal=Goal(intent=UNSURE, layer="caller"))
     goal = packet.goal
@@ -106,6 +106,7 @@ def _hand_off(packet: Packet, world: World) -> Packet:
             layer="handoff",
             agent=agent,
             sender=step.agent,
+            doubtful=packet.goal.doubtful,
             reason=handoff.reason,
             since=len(packet.trail),
         ),

@@ -57,8 +57,7 @@ def follow(packet: Packet, entries: Sequence[Entry], world: World) -> Packet:
     text, catalog = packet.request.text, world.catalog
     goal = packet.goal
     inherited = packet.tentative  # from its parent
-    unsaid = asks_whether(text) or goal.intent in goal.doubtful
-    packet = packet.but(tentative=inherited or unsaid, unresolved=goal.secondary)
+    packet = packet.but(tentative=inherited or asks_whether(text), unresolved=goal.secondary)
     if not entries:
         return packet
     last = entries[-1]
@@ -136,7 +135,9 @@ def take_over(packet: Packet, waiting: Entry, world: World) -> tuple[Packet, lis
     if goal.intent is None:
         picked = replies.option_named(text, wait, old.language, catalog)
         goal = Goal(intent=picked, layer="reply") if picked else packet.goal
-    restated = wait.reason == replies.CONFIRMATION and assent(text) is None
+        goal = replies.clarified(goal, old.goal)
+    if restated := wait.reason == replies.CONFIRMATION and assent(text) is None:
+        goal = goal.but(doubtful=packet.goal.doubtful)
     taken = packet.but(
         goal=goal,
         continues=old.continues or Continued(request_id=old.request_id, text=old.request.text),
