@@ -74,11 +74,8 @@ async def test_ended_requests_leave_in_batches_with_all_that_is_theirs_and_waiti
     await forget_after(node, 29)
     assert await rows(rig, tables.requests) == 7
     await forget_after(node, 31)
-    left = {
-        t.name: await rows(rig, t) for t in (tables.requests, tables.branches, tables.summaries)
-    }
-    assert set(left.values()) == {1}, left
-    assert (await rows(rig, tables.payloads), await rows(rig, tables.forgotten)) == (0, 6)
+    kept = (tables.requests, tables.branches, tables.summaries, tables.payloads)
+    assert [await rows(rig, table) for table in kept] == [1 + 6, 1, 1, 0]  # six are tombstones
 
     def everything(connection):
         return repr([connection.execute(select(t)).all() for t in tables.metadata.sorted_tables])
@@ -90,7 +87,7 @@ async def test_ended_requests_leave_in_batches_with_all_that_is_theirs_and_waiti
     assert done.answer == "thanks"
 
     await forget_after(node, 367)
-    assert await rows(rig, tables.forgotten) == 0
+    assert await rows(rig, tables.requests) == 0
 
 
 async def test_no_record_runs_anything_once_its_request_has_left(rig):
@@ -117,6 +114,18 @@ async def test_no_record_runs_anything_once_its_request_has_left(rig):
     assert (ran, paid) == (["r-1", "r-2"], ["O1", "O2"])
     assert await rig.entry("r-1") is None
     assert len(await rig.records("results")) == results + 1
+
+
+@embedded_only
+async def test_a_replayed_turn_does_not_answer_its_sessions_next_question(rig):
+    node = await rig.serve(bank()[0])
+    await rig.client.run("that", intent="asks", request_id="old", session_id="s")
+    await rig.client.cancel("old")
+    await forget_after(node, 31)
+    await rig.client.run("go", intent="asks", request_id="new", session_id="s")
+    with pytest.raises(Refused, match="has left the ledger"):
+        await rig.client.run("that", request_id="old", session_id="s")
+    assert (await rig.entry("new")).branch.state == "waiting"
 
 
 async def letters(rig, count):

@@ -27,9 +27,9 @@ _ONLY_FOR = {"answer": "question", "approve": "approval"}
 
 def obey(delivery: Delivery, command: Command, entry: Entry | None, world: World) -> Decision:
     key = (command.tenant, command.request_id)
-    if entry is None or entry.state == "forestalled":
+    if entry is None or entry.state in ("forestalled", "forgotten"):
         detail = f"the tenant {command.tenant} has no request {command.request_id}"
-        if command.command != "cancel":
+        if command.command != "cancel" or (entry and entry.state == "forgotten"):
             return Decision([dead_letter(delivery, world, "unknown_request", detail, key)])
         detail += "; should it arrive, it will be cancelled"
         letter = dead_letter(delivery, world, "cancelled_early", detail, key)

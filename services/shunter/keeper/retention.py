@@ -23,10 +23,10 @@ async def keep_forgetting(host: Host) -> None:
 async def forget(host: Host) -> None:
     ledger, now, retention = host.ledger, host.clock(), host.catalog.policy.retention
     ended_by = now - timedelta(seconds=retention.requests)
-    if removed := await forgetting.forget_requests(ledger, ended_by):
+    if removed := await forgetting.forget_requests(ledger, ended_by, retention.ids):
         log.debug("%d ended requests have left the ledger", removed)
     await forgetting.forget_records(ledger, ended_by)
-    await forgetting.forget_ids(ledger, now - timedelta(seconds=retention.ids))
+    await forgetting.forget_ids(ledger, now, retention.ids)
     index, long_ago = Index(ledger), min(ended_by, now - timedelta(seconds=_SUMS_SECONDS))
     while await index.forget(long_ago, forgetting.BATCH) == forgetting.BATCH:
         pass

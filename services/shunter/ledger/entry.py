@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, Literal, Self
 
@@ -23,6 +23,7 @@ RequestState = Literal[
     "closing",  # its ending is decided, and waits for a side effect that is under way
     "ended",
     "forestalled",  # cancelled before it arrived
+    "forgotten",  # removed by retention: see `TOMBSTONE`
 ]
 BranchState = Literal[
     "queued",  # its task is on an agent's topic
@@ -193,3 +194,7 @@ class Entry:
     def with_branch(self, **changes: Any) -> Self:
         """Change when or how the sweep sees the branch. The packet and its version stay."""
         return replace(self, branch=replace(self.branch, **changes))
+
+
+TOMBSTONE = Entry("", Branch("done", b"", datetime.fromtimestamp(0, UTC), None), "forgotten")
+"""What a decision sees of a request that retention has removed. It has no packet."""

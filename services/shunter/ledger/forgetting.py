@@ -1,8 +1,8 @@
 """Removing what has ended, a batch to a transaction, without forgetting what must not recur.
 
-A request's rows give way to a tombstone in the same transaction, so that there is no moment at
-which its id looks new. Two things outlast it. A request with an effect of unknown outcome stays
-whole until a person has ruled on that. A `once_per` claim stays for good, on its own.
+A request's own row is blanked, and stays as a tombstone, so that no insert can take its key again.
+Two more things outlast it. A request with an effect of unknown outcome stays whole until a person
+has ruled on that. A `once_per` claim stays for good, on its own.
 """
 
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from datetime import datetime
 from itertools import takewhile
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_, update
 
 from shunter.contracts import topics
 from shunter.contracts.codec import Unreadable, encode, parse
@@ -20,41 +20,43 @@ from shunter.index import store as index
 from shunter.ledger import tables
 from shunter.ledger.entry import Claim, Key
 from shunter.ledger.store import Ledger
-from shunter.ledger.tables import branches, claims, cursors, forgotten, log, requests, submissions
+from shunter.ledger.tables import branches, claims, cursors, log, requests, submissions
 
 BATCH = 200
+_BLANK = {"tenant": "", "request_id": "", "fingerprint": "", "session": None, "result": None}
 
 
-async def forget_requests(ledger: Ledger, before: datetime) -> int:
-    """Remove the requests that ended before then, and return how many."""
+async def forget_requests(ledger: Ledger, before: datetime, ids_seconds: float) -> int:
+    """Remove the requests that ended before then, and return how many. Their ids stay a while."""
     ours = (branches.c.request == requests.c.key) & branches.c.prefix.in_(ledger._on_either_bus)
     place = requests.c["changed_at", "key"]
     ended = (
         select(*place, requests.c.tenant, requests.c.request_id)
         .where(requests.c.changed_at < before.timestamp(), select(branches).where(ours).exists())
-        .where(requests.c.state.in_(["ended", "forestalled"]))
         .order_by(*place)
         .limit(BATCH)
         .with_for_update(skip_locked=True)
     )
 
-    async def batch(after: tuple[float, str]) -> tuple[Sequence[Any], int]:
+    async def batch(state: str, after: tuple[float, str]) -> tuple[Sequence[Any], int]:
         def work(connection: Connection) -> tuple[Sequence[Any], int]:
-            rows = connection.execute(ended.where(tuple_(*place) > after)).all()
-            return rows, _remove(connection, ledger.prefix, rows) if rows else 0
+            rows = connection.execute(ahead).all()
+            return rows, _remove(connection, ledger.prefix, rows, ids_seconds) if rows else 0
 
+        ahead = ended.where(requests.c.state == state, tuple_(*place) > after)
         return await ledger.database.write(work)
 
-    total, after = 0, (0.0, "")
-    while True:
-        rows, removed = await batch(after)
-        total += removed
-        if len(rows) < BATCH:
-            return total
-        after = rows[-1].changed_at, rows[-1].key
+    total = 0
+    for state in ("ended", "forestalled"):
+        after: tuple[float, str] | None = (0.0, "")
+        while after:
+            rows, removed = await batch(state, after)
+            total += removed
+            after = (rows[-1].changed_at, rows[-1].key) if len(rows) == BATCH else None
+    return total
 
 
-def _remove(connection: Connection, prefix: str, rows: Sequence[Any]) -> int:
+def _remove(connection: Connection, prefix: str, rows: Sequence[Any], ids_seconds: float) -> int:
     by_key = {row.key: row for row in rows}
     held = connection.execute(select(claims).where(claims.c.request.in_(by_key))).all()
     made = [(row, Claim.model_validate(parse(row.claim))) for row in held]
@@ -75,28 +77,28 @@ def _remove(connection: Connection, prefix: str, rows: Sequence[Any]) -> int:
     ]
     for table in (branches, claims, tables.payloads, submissions):
         connection.execute(delete(table).where(table.c.request.in_(by_key)))
-    connection.execute(delete(requests).where(requests.c.key.in_(by_key)))
+    connection.execute(
+        update(requests)
+        .where(requests.c.key.in_(by_key))
+        .values(_BLANK | {"state": "forgotten", "changed_at": requests.c.changed_at + ids_seconds})
+    )
     index.remove(connection, prefix, [(row.tenant, row.request_id) for row in by_key.values()])
     if lasting:
         connection.execute(claims.insert(), lasting)
-    connection.execute(
-        forgotten.insert(),
-        [{"key": key, "prefix": prefix, "ended_at": r.changed_at} for key, r in by_key.items()],
-    )
     return len(by_key)
 
 
 async def is_forgotten(ledger: Ledger, key: Key) -> bool:
-    query = select(forgotten.c.key).filter_by(key=ledger.key(*key))
+    query = select(requests.c.key).filter_by(key=ledger.key(*key), state="forgotten")
     return await ledger.database.read(lambda connection: connection.scalar(query)) is not None
 
 
-async def forget_ids(ledger: Ledger, before: datetime) -> None:
+async def forget_ids(ledger: Ledger, now: datetime, ids_seconds: float) -> None:
     """Remove tombstones, and the gateway's note of any request that never reached a router."""
-    prefix, then = ledger.prefix, before.timestamp()
+    expired = requests.c.changed_at < now.timestamp()
     arrived = select(requests).where(requests.c.key == submissions.c.request).exists()
-    await _purge(ledger, forgotten, forgotten.c.prefix == prefix, forgotten.c.ended_at < then)
-    await _purge(ledger, submissions, submissions.c.at < then, ~arrived)
+    await _purge(ledger, requests, requests.c.state == "forgotten", expired)
+    await _purge(ledger, submissions, submissions.c.at < now.timestamp() - ids_seconds, ~arrived)
 
 
 async def _purge(ledger: Ledger, table: Table, *conditions: ColumnElement[bool]) -> None:
@@ -134,9 +136,8 @@ def _trim(
         return None
     values = select(log.c.position, log.c.value).where(log.c.topic == name, log.c.position.in_(old))
     owners = {at: ledger.key(*_owner(value)) for at, value in connection.execute(values)}
-    staying = set(
-        connection.scalars(select(requests.c.key).where(requests.c.key.in_(owners.values())))
-    )
+    known = select(requests.c.key).where(requests.c.key.in_(owners.values()))
+    staying = set(connection.scalars(known.where(requests.c.state != "forgotten")))
     gone = [position for position, owner in owners.items() if owner not in staying]
     connection.execute(delete(log).where(log.c.topic == name, log.c.position.in_(gone)))
     return old[-1] + 1 if len(old) == BATCH else None

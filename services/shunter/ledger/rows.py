@@ -11,7 +11,7 @@ from shunter.contracts.codec import digest, encode, parse, validate
 from shunter.contracts.packet import MAIN
 from shunter.contracts.result import Result
 from shunter.ledger.database import Database
-from shunter.ledger.entry import Branch, Claim, Entry, Key
+from shunter.ledger.entry import TOMBSTONE, Branch, Claim, Entry, Key
 from shunter.ledger.tables import branches, claims, payloads, requests
 
 _BRANCH = (branches.c.state.label("stage"), *branches.c["record", "since", "due"])
@@ -72,6 +72,12 @@ class Rows:
             )
             for row in rows
         }
+
+    def tombstones(self, connection: Connection, keys: Collection[Key]) -> dict[Key, Entry]:
+        """Those that retention has removed. They have no branch, so `load` does not find them."""
+        named = {self.key(*key): key for key in keys}
+        query = select(requests.c.key).filter_by(state="forgotten").where(requests.c.key.in_(named))
+        return {named[key]: TOMBSTONE for key in connection.scalars(query)}
 
     def payloads(self, connection: Connection, key: Key, keys: Collection[str]) -> dict[str, bytes]:
         query = select(payloads.c.key, payloads.c.value).where(

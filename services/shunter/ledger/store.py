@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import count
 from typing import Any, TypeVar
 
 from sqlalchemy import Connection, delete, func, select, tuple_, update
@@ -33,7 +34,7 @@ def edit_of(packet: Packet, decide: Decide) -> Edit:
     """An edit that sees the request from the packet's branch, or sees none if that has ended."""
 
     def on_its_branch(entry: Entry | None, world: World) -> Decision:
-        known = entry is not None and packet.branch in entry.branches
+        known = entry and entry.state != "forgotten" and packet.branch in entry.branches
         return decide(entry.on(packet.branch) if entry and known else None, world)
 
     return packet.key, on_its_branch
@@ -75,9 +76,12 @@ class Ledger:
 
     async def change(self, edits: Sequence[Edit], world: Callable[[], World]) -> Decided:
         """Lock the requests, decide in order, and store the changes with what they publish."""
+        keys, tries = {key for key, _ in edits}, count()
 
         def work(connection: Connection) -> Decided:
-            before = self._rows.load(connection, {key for key, _ in edits}, lock=True)
+            before = self._rows.load(connection, keys, lock=True)
+            if next(tries):  # a tombstone costs nothing until an insert runs into it
+                before |= self._rows.tombstones(connection, keys - before.keys())
             now = world()  # only now, since the wait for the ledger may have been long
             after: dict[Key, Entry] = {}
             decisions: list[Decision] = []

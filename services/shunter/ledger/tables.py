@@ -33,9 +33,9 @@ requests = Table(
     Column("claims", Integer, nullable=False),  # how many, which saves most requests a query
     Column("forks", Integer, nullable=False, server_default="0"),  # how many branches it opened
     Column("result", LargeBinary),
-    Column("changed_at", Double, nullable=False),
+    Column("changed_at", Double, nullable=False),  # of a tombstone, when it may go
     Index("shunter_requests_session", "session", "turn"),
-    Index("shunter_requests_changed", "changed_at"),
+    Index("shunter_requests_changed", "state", "changed_at"),
 )
 
 branches = Table(
@@ -122,16 +122,6 @@ drains = Table(
     Column("agent", Text, primary_key=True),
     Column("by", Text, nullable=False),
     Column("at", Double, nullable=False),
-)
-
-# The keys of requests that retention has removed.
-forgotten = Table(
-    "shunter_forgotten",
-    metadata,
-    Column("key", Text, primary_key=True),
-    Column("prefix", Text, nullable=False),
-    Column("ended_at", Double, nullable=False),
-    Index("shunter_forgotten_ended", "prefix", "ended_at"),
 )
 
 # The event index, which can be rebuilt from the topic. First, a summary of each request.

@@ -67,7 +67,8 @@ class Admission:
         ]
 
     def _look(self, entry: Entry | None, world: World) -> Decision:
-        self._is_new, self._superseded = entry is None, None
+        self._is_new = entry is None and not _too_late(self.arrival, entry, world)
+        self._superseded = None
         return NOTHING
 
     def _supersede(self, last: Entry | None, world: World) -> Decision:
@@ -82,6 +83,8 @@ class Admission:
 
     def _admit(self, entry: Entry | None, world: World) -> Decision:
         arrival, text = self.arrival, self.arrival.request.text
+        if refusal := _too_late(arrival, entry, world):
+            return refusal
         if entry is not None and entry.state != "forestalled":
             return _again(arrival, entry, world)
         packet = first_packet(
@@ -122,6 +125,8 @@ def turn_away(
     arrival: Arrival, cause: str, detail: str, next: End | Hold, entry: Entry | None, world: World
 ) -> Decision:
     """Dead-letter a request. If its id is new it is taken, so that the caller gets one result."""
+    if refusal := _too_late(arrival, entry, world):
+        return refusal
     letter = dead_letter(arrival.delivery, world, cause, detail, arrival.key)
     if entry is not None and entry.state != "forestalled":
         same = entry.fingerprint == arrival.fingerprint
@@ -169,6 +174,18 @@ def _inherit(packet: Packet, parent: Packet, world: World) -> Packet:
         constraints=inheriting.constraints(parent.constraints, packet.constraints),
         tentative=parent.tentative,
     )
+
+
+def _too_late(arrival: Arrival, entry: Entry | None, world: World) -> Decision | None:
+    """Refuse what may have run before retention removed it. A record need not have a time."""
+    oldest = (world.now.timestamp() - world.policy.retention.ids) * 1000
+    if entry is None and 0 < arrival.delivery.timestamp < oldest:
+        detail = "the record is older than policy.retention.ids, so it may have run before"
+    elif entry is not None and entry.state == "forgotten":
+        detail = f"the request {arrival.request_id} has ended, and has left the ledger"
+    else:
+        return None
+    return Decision([dead_letter(arrival.delivery, world, "forgotten", detail, arrival.key)])
 
 
 def _again(arrival: Arrival, entry: Entry, world: World) -> Decision:

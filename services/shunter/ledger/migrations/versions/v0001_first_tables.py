@@ -23,7 +23,7 @@ def upgrade() -> None:
         Column("changed_at", Double, nullable=False),
     )
     op.create_index("shunter_requests_session", "shunter_requests", ["session", "turn"])
-    op.create_index("shunter_requests_changed", "shunter_requests", ["changed_at"])
+    op.create_index("shunter_requests_changed", "shunter_requests", ["state", "changed_at"])
     op.create_table(
         "shunter_branches",
         Column("request", Text, primary_key=True),
@@ -87,13 +87,6 @@ def upgrade() -> None:
         Column("by", Text, nullable=False),
         Column("at", Double, nullable=False),
     )
-    op.create_table(
-        "shunter_forgotten",
-        Column("key", Text, primary_key=True),
-        Column("prefix", Text, nullable=False),
-        Column("ended_at", Double, nullable=False),
-    )
-    op.create_index("shunter_forgotten_ended", "shunter_forgotten", ["prefix", "ended_at"])
     op.create_table(
         "shunter_summaries",
         Column("prefix", Text, primary_key=True),
