@@ -13,7 +13,7 @@ from shunter import Shunter
 from shunter.policy.context import tokens
 
 ROUNDS = 7
-WORDS = "order parcel customer supplier returned warehouse quarter because the of and was".split()
+WORDS = "order parcel customer supplier returned warehouse quarter because the of and was"
 
 
 def chain(intent, length):
@@ -30,7 +30,7 @@ def fan(intent, width):
 def report(number, size):
     """About `size` tokens of prose, with ten identifiers scattered through it."""
     chance = random.Random(number)
-    words = chance.choices(WORDS, k=size * 4 // 7)
+    words = chance.choices(WORDS.split(), k=size * 4 // 7)
     names = [f"ID-{number}{n:03}" for n in range(10)]
     for name in names:
         words.insert(chance.randrange(len(words)), name)

@@ -1,1 +1,1 @@
-"""Shunter beside its baselines, on one Kafka and one PostgreSQL. docs/benchmarks.md has the method."""
+"""Shunter beside its baselines, on one Kafka and one PostgreSQL: see docs/benchmarks.md."""

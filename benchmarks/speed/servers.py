@@ -20,11 +20,15 @@ def servers():
         )
 
 
+def new_prefix():
+    return f"bench-{uuid.uuid4().hex[:8]}."
+
+
 @contextmanager
 def deployment(kafka, postgres):
     """Topics of its own, with six partitions each, and an empty ledger."""
     with fresh_database(postgres) as ledger:
-        yield Settings(kafka=kafka, ledger=ledger, prefix=f"bench-{uuid.uuid4().hex[:8]}.")
+        yield Settings(kafka=kafka, ledger=ledger, prefix=new_prefix())
 
 
 @asynccontextmanager

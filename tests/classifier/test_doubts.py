@@ -20,7 +20,8 @@ ORDERING = """
 refund it without delay | Can you refund this order? | And the refund? | Refund me now!
 My package hasn't arrived, refund it | Where is my parcel? Refund it | don't forget to refund it
 It doesn't fit and I want my money back | Would you mind refunding it?
-麻烦退款 | 能帮我退款吗 | 那退款呢？ | 包裹一直没收到，我要退款 | 这是什么破东西，退款 | 我特别想退款
+麻烦退款 | 能帮我退款吗 | 那退款呢？ | 包裹一直没收到，我要退款 | 这是什么破东西，退款
+我特别想退款
 """
 
 

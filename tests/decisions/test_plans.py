@@ -98,7 +98,8 @@ def test_a_bad_template_refuses_its_catalog(step, message):
 
 
 def test_identifiers_are_told_from_words_and_figures():
-    text = "On the 3rd, 1,200 at 12.5: see https://x.io/a?b=1, ann@x.io, R-51, 订单Ｏ１００１和20240105 (sku ab)."
+    text = "On the 3rd, 1,200 at 12.5: see https://x.io/a?b=1, ann@x.io, R-51, "
+    text += "订单Ｏ１００１和20240105 (sku ab)."
     assert context.identifiers(text, ["sku \\w+"]) == [
         *("https://x.io/a?b=1", "ann@x.io", "R-51", "O1001", "20240105", "sku ab")
     ]

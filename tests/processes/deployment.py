@@ -40,7 +40,9 @@ class Node(Program):
 class Deployment(contextlib.ExitStack):
     """Leaving it ends every process. With no `kafka`, the bus is embedded."""
 
-    def __init__(self, folder, catalog, *, ledger, kafka="", prefix="shunter.", partitions=2):
+    def __init__(
+        self, folder, catalog, *, ledger, kafka="", prefix="shunter.", partitions=2, environment=()
+    ):
         super().__init__()
         self.folder, self.nodes = folder, []
         self._kafka, self._prefix = kafka, prefix
@@ -52,6 +54,7 @@ class Deployment(contextlib.ExitStack):
             "SHUNTER_PREFIX": prefix,
             "SHUNTER_PARTITIONS": str(partitions),
             desk.FOLDER: str(folder),
+            **dict(environment),
         }
 
     def launch(self, *roles):

@@ -29,7 +29,7 @@ class Prior:
     lead: float
 
 
-# benchmarks/routing_prior.py prints these, from random small catalogs.
+# benchmarks/routing/prior.py prints these, from random small catalogs.
 WITH_ENCODER = Prior(constant=-5.07, strength=14.12, crowding=-0.47, lead=10.84)
 NGRAMS_ALONE = Prior(constant=-2.68, strength=11.48, crowding=-0.51, lead=11.55)
 

@@ -18,7 +18,8 @@ def _words(text: str) -> tuple[str, ...]:
 
 
 _YES = """
-yes | yeah | yep | yup | yea | y | aye | ok | okay | okey | k | sure | sure thing | alright | all right
+yes | yeah | yep | yup | yea | y | aye | ok | okay | okey | k | sure | sure thing
+alright | all right
 fine | that's fine | correct | that's correct | right | that's right | exactly | absolutely
 definitely | certainly | of course | confirm | confirmed | i confirm | agreed | i agree | approve
 approved | go ahead | go on | go for it | do it | do that | do so | please do | let's do it

@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from routing_data import Examples
 from semantic_router import IndexedRouter, Route
 from semantic_router.encoders import DenseEncoder
 
+from benchmarks.routing.data import Examples
 from shunter.classifier.encoder import Encoder
 
 

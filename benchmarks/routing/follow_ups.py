@@ -1,6 +1,6 @@
 """Route CrossWOZ's dialogue turns with and without their session.
 
-    python -m benchmarks.follow_ups DATA/crosswoz_turns
+    python -m benchmarks.routing.follow_ups DATA/crosswoz_turns
 
 The session holds the router's own last intent, not the true one. `--tune` tries other settings of
 the rule on the validation split.

@@ -5,8 +5,7 @@ import random
 from collections.abc import Iterator
 from pathlib import Path
 
-from routing_data import Case, Examples, load, small_catalogs
-
+from benchmarks.routing.data import Case, Examples, load, small_catalogs
 from shunter.classifier.encoder import Encoder
 from shunter.classifier.model import Classifier, Guess
 

@@ -1,6 +1,6 @@
 """Send CLINC150's test requests through `shunter run`, then through Kafka, and compare.
 
-    python -m benchmarks.agreement DATA/clinc150
+    python -m benchmarks.routing.agreement DATA/clinc150
 
 On Kafka and PostgreSQL every role has its own process, and there are two workers. It exits with 1
 unless every request gets a result and the two runs agree.

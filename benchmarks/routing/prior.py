@@ -1,6 +1,6 @@
 """Fits the priors in shunter/classifier/confidence.py, on the validation splits only.
 
-    python benchmarks/routing_prior.py DATA
+    python -m benchmarks.routing.prior DATA
 
 Run it after any change to the scores. Every kind of catalog weighs the same, so that no one set
 decides: narrow intents, broad ones, close ones, Chinese, very few, and strays close to the domain.
@@ -10,8 +10,8 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-from routing_data import DEFAULT_ENCODER, by_domain, load, remembering, small_catalogs
 
+from benchmarks.routing.data import DEFAULT_ENCODER, by_domain, load, remembering, small_catalogs
 from shunter.classifier.confidence import Prior, crowding, evidence, fit_logistic
 from shunter.classifier.encoder import load_encoder
 from shunter.classifier.model import Classifier

@@ -1,6 +1,6 @@
 """Measures the classifier on public intent sets, beside semantic-router where that is installed.
 
-    OMP_NUM_THREADS=1 python benchmarks/routing.py DATA
+    OMP_NUM_THREADS=1 python -m benchmarks.routing DATA
 
 DATA has a folder for each set, with train*.jsonl, val.jsonl and test.jsonl. A row is
 {"text", "label"}, and a null label is out of scope; NLU++ has a list of "labels" instead.
@@ -16,7 +16,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
-from routing_data import (
+
+from benchmarks.routing.data import (
     DEFAULT_ENCODER,
     Case,
     Examples,
@@ -25,8 +26,7 @@ from routing_data import (
     remembering,
     small_catalogs,
 )
-from routing_several import print_several
-
+from benchmarks.routing.several import print_several
 from shunter.classifier.encoder import Encoder, load_encoder
 from shunter.classifier.model import Classifier
 
@@ -50,7 +50,7 @@ def shunter(examples: Examples, encoder: Encoder | None) -> Route:
 def peers() -> dict[str, Method]:
     if find_spec("semantic_router") is None:
         return {}
-    from routing_peer import semantic_router
+    from benchmarks.routing.peer import semantic_router
 
     return {
         f"semantic-router, {how}": partial(semantic_router, aggregation=how)

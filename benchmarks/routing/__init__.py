@@ -1,0 +1,1 @@
+"""How well requests are routed, on public data. docs/classifier.md has the method."""

@@ -1,0 +1,63 @@
+"""The upstream system of every benchmark: it publishes requests, and reads what comes back."""
+
+import json
+import time
+from itertools import count
+
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+
+PARTITIONS = 6
+TEXT = "Where is my parcel? It should have come on Monday."
+_SILENCE_SECONDS = 120
+
+
+class Driver:
+    def __init__(self, kafka, prefix):
+        common = {"bootstrap.servers": kafka, "log_level": 2}
+        self._topic, self._ids = prefix + "requests", count()
+        self._producer = Producer(common | {"acks": "all", "linger.ms": 0})
+        self._consumer = Consumer(common | {"group.id": prefix, "enable.auto.commit": False})
+        self._consumer.assign(
+            [TopicPartition(prefix + "results", n, OFFSET_BEGINNING) for n in range(PARTITIONS)]
+        )
+
+    def close(self):
+        self._consumer.close()
+
+    def send(self, text=TEXT, intent="track"):
+        """Returns the request's id, which is also its trace's."""
+        name = f"{hash(self._topic) % 2**64:016x}{next(self._ids):016x}"
+        request = json.dumps({"request_id": name, "text": text, "intent": intent})
+        parent = {"traceparent": f"00-{name}-{1:016x}-01"}
+        self._producer.produce(self._topic, request, key=name, headers=parent)
+        return name
+
+    def publish(self, texts, intent="track"):
+        names = [self.send(text, intent) for text in texts]
+        assert self._producer.flush(_SILENCE_SECONDS) == 0
+        return names
+
+    def collect(self, number, wanted=lambda message: True):
+        """The next so many results, unparsed, which keeps the driver's own share of the CPU low."""
+        values, heard = [], time.monotonic()
+        while len(values) < number:
+            if messages := self._consumer.consume(min(10_000, number - len(values)), 0.02):
+                values += [message.value() for message in messages if wanted(message)]
+                heard = time.monotonic()
+            if time.monotonic() - heard > _SILENCE_SECONDS:
+                raise TimeoutError(f"only {len(values):,} of {number:,} results came")
+        return values
+
+    def pace(self, rate, seconds):
+        """Send at a fixed rate whatever comes back. Returns the seconds that each request took."""
+        total, began, sent, waiting, took = int(rate * seconds), time.perf_counter(), 0, {}, []
+        while len(took) < total:
+            now = time.perf_counter()
+            if now > began + seconds + _SILENCE_SECONDS:
+                raise TimeoutError(f"only {len(took):,} of {total:,} results came")
+            pause = began + sent / rate - now if sent < total else 1
+            if pause <= 0:
+                waiting[self.send()], sent = now, sent + 1
+            elif message := self._consumer.poll(pause):
+                took.append(time.perf_counter() - waiting.pop(message.key().decode()))
+        return took

@@ -1,0 +1,208 @@
+"""Shunter and its baselines as processes, each on topics of its own, warm and ready."""
+
+import json
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import psutil
+import psycopg
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from benchmarks import peers
+from benchmarks.speed import programs
+from benchmarks.speed.driver import PARTITIONS, TEXT, Driver
+from benchmarks.speed.servers import deployment, new_prefix
+from tests.processes.deployment import Deployment
+from tests.processes.program import Program
+from tests.servers import Jaeger
+from tests.servers.process import wait_until
+
+
+@dataclass(frozen=True)
+class Drained:
+    rate: float
+    """Requests a second."""
+    cpu: float
+    """The subject's own milliseconds for each request."""
+    memory: float
+    """Megabytes resident at the end."""
+
+
+class Subject:
+    def __init__(self, processes, driver, jaeger: Jaeger | None = None):
+        self.processes, self.driver, self._jaeger = processes, driver, jaeger
+
+    def cpu(self):
+        return sum(sum(psutil.Process(p.pid).cpu_times()[:2]) for p in self.processes)
+
+    def memory(self):
+        return {p.name: psutil.Process(p.pid).memory_info().rss / 1e6 for p in self.processes}
+
+    def drain(self, texts, intent="track"):
+        """Publish while it is frozen, and time it from the thaw until it has nothing left to do."""
+        texts = [TEXT] * texts if isinstance(texts, int) else texts
+        for process in self.processes:
+            process.pause()
+        names = self._publish(texts, intent)
+        used = self.cpu()
+        for process in self.processes:
+            process.resume()
+        began = time.perf_counter()
+        results = self._collect(len(texts))
+        self._finish(len(texts))
+        if self._jaeger:
+            last = json.loads(results[-1])["request_id"]
+            assert wait_until(lambda: len(self._jaeger.spans(last)) >= self.spans)
+        seconds, used = time.perf_counter() - began, self.cpu() - used
+        self._check(names, results, intent)
+        return Drained(len(texts) / seconds, 1000 * used / len(texts), sum(self.memory().values()))
+
+    spans = 12
+    """In a whole trace."""
+
+    def _publish(self, texts, intent):
+        return self.driver.publish(texts, intent)
+
+    def _collect(self, number):
+        return self.driver.collect(number)
+
+    def _finish(self, number):
+        """Wait for any work that is left once the results are out."""
+
+    def _check(self, names, results, intent):
+        assert {json.loads(result)["request_id"] for result in results} == set(names)
+        for name in names[:: len(names) // 20 + 1] if self._jaeger else []:
+            assert wait_until(lambda: len(self._jaeger.spans(name)) >= self.spans), name  # noqa: B023
+
+
+class Shunter(Subject):
+    spans = 5
+
+    def __init__(self, processes, driver, jaeger, ledger):
+        super().__init__(processes, driver, jaeger)
+        self._ledger = ledger
+
+    def _finish(self, number):
+        """Until the event index has caught up."""
+        query = """
+            SELECT (SELECT count(*) FROM shunter_requests)
+                 = (SELECT count(*) FROM shunter_summaries WHERE status <> 'in_progress')"""
+        assert wait_until(lambda: self._ledger.execute(query).fetchone()[0], seconds=600)
+
+    def _check(self, names, results, intent):
+        super()._check(names, results, intent)
+        good = {"completed"} if intent else {"completed", "needs_input"}
+        assert {json.loads(result)["status"] for result in results} <= good
+
+    def stored(self):
+        """Bytes of ledger for each request, with indexes, once dead rows have been cleared."""
+        self._ledger.execute("VACUUM FULL")
+        query = """
+            SELECT sum(pg_total_relation_size(relid)) / (SELECT count(*) FROM shunter_requests)
+            FROM pg_stat_user_tables"""
+        return float(self._ledger.execute(query).fetchone()[0])
+
+
+class Calfkit(Subject):
+    def __init__(self, processes, driver, sender):
+        super().__init__(processes, driver)
+        self._sender = sender
+
+    def _publish(self, texts, intent):
+        print(len(texts), file=self._sender.stdin, flush=True)
+        assert self._sender.stdout.readline() == "sent\n"
+
+    def _collect(self, number):
+        """Its inbox also gets a record for each step."""
+        return self.driver.collect(number, lambda m: dict(m.headers())["x-calf-wire"] != b"step")
+
+    def _check(self, names, results, intent):
+        assert all(b"It arrives tomorrow." in result for result in results)
+
+
+class Stage:
+    """The servers, on which each method starts a subject for the length of a `with` block."""
+
+    def __init__(self, kafka, postgres):
+        self.kafka, self._postgres = kafka, postgres
+        self._admin = AdminClient({"bootstrap.servers": kafka})
+
+    @contextmanager
+    def baseline(self, name, jaeger=None):
+        prefix = new_prefix()
+        argv = ["python", "-m", f"{programs.__name__}.{name}", self.kafka, prefix]
+        with (
+            self._topics(prefix, programs.HOPS) as driver,
+            Program(name, argv, _tracing(jaeger)) as process,
+        ):
+            driver.collect(len(driver.publish([TEXT] * 50)))
+            yield Subject([process], driver, jaeger)
+
+    @contextmanager
+    def calfkit(self):
+        prefix = new_prefix()
+        script = Path(programs.__file__).with_name("calf.py")
+        alone = {"PYTHONPATH": str(peers.packages(peers.CALFKIT))}
+
+        def argv(job):
+            return [sys.executable, "-S", script, job, self.kafka, prefix]
+
+        with ExitStack() as stack:
+            driver = stack.enter_context(self._topics(prefix, ["requests", "results"]))
+            process = stack.enter_context(Program("calfkit", argv("serve"), alone))
+            assert wait_until(lambda: any("-back" in name for name in self._topics_of(prefix)))
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+            sender = stack.enter_context(subprocess.Popen(argv("send"), env=alone, **pipes))
+            stack.callback(sender.kill)
+            subject = Calfkit([process], driver, sender)
+            subject._publish([TEXT] * 50, None)
+            subject._collect(50)
+            yield subject
+
+    @contextmanager
+    def shunter(self, catalog, roles=(None,), jaeger=None):
+        """`shunter serve`, once for each of `roles`. None is all of them."""
+        with ExitStack() as stack:
+            where = stack.enter_context(deployment(self.kafka, self._postgres))
+            folder = Path(stack.enter_context(TemporaryDirectory()))
+            driver = stack.enter_context(self._topics(where.prefix, ["results"]))
+            fleet = Deployment(
+                folder,
+                catalog,
+                kafka=self.kafka,
+                ledger=where.ledger,
+                prefix=where.prefix,
+                partitions=PARTITIONS,
+                environment=_tracing(jaeger),
+            )
+            nodes = stack.enter_context(fleet).serve(*roles)
+            ledger = stack.enter_context(psycopg.connect(where.ledger, autocommit=True))
+            driver.collect(len(driver.publish([TEXT] * 50, next(iter(catalog["intents"])))))
+            yield Shunter(nodes, driver, jaeger, ledger)
+
+    @contextmanager
+    def _topics(self, prefix, names):
+        """With a driver. Afterwards all under the prefix are deleted, to free the broker."""
+        wanted = [NewTopic(prefix + name, PARTITIONS, 1) for name in names]
+        for created in self._admin.create_topics(wanted).values():
+            created.result()
+        try:
+            with closing(Driver(self.kafka, prefix)) as driver:
+                yield driver
+        finally:
+            for deleted in self._admin.delete_topics(self._topics_of(prefix)).values():
+                deleted.result()
+
+    def _topics_of(self, prefix):
+        return [name for name in self._admin.list_topics().topics if prefix.rstrip(".") in name]
+
+
+def _tracing(jaeger):
+    """With a short delay, so that the wait for the last spans hardly counts."""
+    delay = {"OTEL_BSP_SCHEDULE_DELAY": "100"}
+    return {"OTEL_EXPORTER_OTLP_ENDPOINT": jaeger.otlp} | delay if jaeger else {}
