@@ -52,6 +52,7 @@ def _figures(outcome: Outcome) -> dict[str, object]:
         "Faults, by target": _tally(fault.target.partition("-")[0] for fault in outcome.faults),
         "Latest results": _tally(f"{r['status']} ({r['reason']})" for r in latest),
         "Results that were repeats": f"{len(evidence.results) - len(distinct):,}",
+        "Plans, and their steps": f"{outcome.events['planned']:,}, {outcome.events['forked']:,}",
         "Steps taken from a worker": f"{outcome.events['overdue']:,}",
         "Payments looked up": f"{outcome.events['looked_up']:,}",
         "Payments in the bank's records": f"{len(evidence.payments):,}",

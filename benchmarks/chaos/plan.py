@@ -42,13 +42,16 @@ def traffic(seed: int, requests: int, seconds: float) -> list[Sending]:
 def _refund(order: str, chance: random.Random) -> tuple[str, dict[str, Any]]:
     trouble = chance.choice(bank.TROUBLES) if chance.random() < 0.1 else "none"
     fields = desk.refund(order, trouble)
+    if chance.random() < 0.25:
+        return "plan", {"context": fields["context"], "plan": desk.PLAN}
     if chance.random() < 0.2:
         return "hand off", fields | {"intent": "chat"}
     return "pay", fields
 
 
 def _chat(chance: random.Random) -> tuple[str, dict[str, Any]]:
-    (text,) = chance.choices(["hello", "take a moment", "stumble", "ask"], [70, 23, 5, 2])
+    texts = {"hello": 65, "take a moment": 23, "stumble": 5, "consult": 5, "ask": 2}
+    (text,) = chance.choices(list(texts), list(texts.values()))
     return text, {"intent": "chat"}
 
 

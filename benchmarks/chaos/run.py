@@ -80,7 +80,6 @@ def run(trial: Trial, kafka: LocalKafka, postgres: LocalPostgres, folder: Path) 
             time.sleep(bank.PATIENCE_SECONDS + 1)
             unwell = [f"{name} did not recover" for name, n in nodes.items() if not n.healthy]
             evidence = Evidence.of(deployment, sent)
-            events = {event["id"]: event for event in upstream.everything("events")}.values()
         finally:
             for name, node in nodes.items():
                 (folder / f"{name}.log").write_text(node.output)
@@ -88,7 +87,7 @@ def run(trial: Trial, kafka: LocalKafka, postgres: LocalPostgres, folder: Path) 
         evidence,
         breaches(evidence) + deaths + unwell,
         faults,
-        Counter(event["type"] for event in events),
+        Counter(event["type"] for event in evidence.events),
         seconds=answered - began,
         recovery_seconds=answered - calm,
     )

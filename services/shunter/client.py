@@ -102,8 +102,8 @@ class Client:
             ]
             latest = max(past, key=lambda result: result.sequence, default=None)
             if latest is not None and (latest.final or not final):
-                return latest
-            return await next_result(news, None, lambda result: result.final or not final)
+                return await self._whole(latest)
+            return await self._whole(await next_result(news, None, lambda r: r.final or not final))
 
     async def answer(self, request_id: str, wait_id: str, text: str, **fields: Any) -> Result:
         """Answer a question. Like every command, it returns the result that follows."""
@@ -133,13 +133,7 @@ class Client:
 
     async def waiting(self, *, tenant: str | None = None) -> list[Result]:
         """The latest result of each request that waits for a person. It reads the ledger."""
-        if self._ledger is None:
-            self._settings.expect_ledger()
-            database = await self._stack.enter_async_context(
-                open_ledger(self._settings, waits=False)
-            )
-            self._ledger = self._settings.ledger_in(database)
-        return await self._ledger.waiting(tenant)
+        return await (await self._opened_ledger()).waiting(tenant)
 
     async def trace(self, id: str, *, tenant: str | None = None) -> list[Event]:
         """The path of a request, or of all in a trace, from the `events` topic alone."""
@@ -204,7 +198,19 @@ class Client:
             self._inbox.watch((record.tenant, str(record.request_id))) as news,
         ):
             await self._bus.publish([message])
-            return await next_result(news, message, wanted)
+            return await self._whole(await next_result(news, message, wanted))
+
+    async def _whole(self, result: Result) -> Result:
+        if result.stored and (self._ledger or self._settings.ledger):
+            return await (await self._opened_ledger()).whole(result)
+        return result
+
+    async def _opened_ledger(self) -> Ledger:
+        if self._ledger is None:
+            self._settings.expect_ledger()
+            opening = open_ledger(self._settings, waits=False)
+            self._ledger = self._settings.ledger_in(await self._stack.enter_async_context(opening))
+        return self._ledger
 
     async def _read(
         self, topic: str, kind: type[R], key: str | None = None, *, anywhere: bool = False

@@ -364,7 +364,7 @@ async def test_the_key_goes_only_to_the_catalog_s_host_and_into_no_result(remote
     assert {headers["x-key"] for _, headers in agent.calls} == {"planted-key"}
     assert elsewhere.calls == []
     agent.meddle = quotes_the_key
-    assert "it refused the call: bad …" in (await refund(rig)).waits[0].detail
+    assert "it refused the call: bad ***" in (await refund(rig)).waits[0].detail
 
 
 @embedded_only

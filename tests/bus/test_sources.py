@@ -1,7 +1,10 @@
 """Topics that exist already, and other systems' formats, written and read by confluent-kafka."""
 
+import asyncio
 import json
+import subprocess
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +15,7 @@ from tests.bus.foreign import Foreign
 from tests.bus.test_buses import take
 from tests.bus.test_upstream import BINARY, EVENT, HELLO, TRACEPARENT
 from tests.rig import kafka_only, quick_app, until
+from tests.servers.kafka import jars
 
 pytestmark = kafka_only
 
@@ -161,3 +165,16 @@ async def test_events_and_framed_json_are_requests_whose_correlation_id_comes_ba
         assert json.loads(record.value())["correlation_id"] == expected
         assert dict(record.headers())["correlation_id"] == expected.encode()
     assert runs == ["hello", "hello"]
+
+
+async def test_the_example_in_java_gets_its_result(rig):
+    await rig.serve(desk([]))
+    request = {"request_id": "j-1", "text": "hello", "intent": "echo", "permissions": ["read"]}
+    example = Path(__file__).parents[2] / "examples/producer/Ask.java"
+    where = rig.settings
+    argv = ["java", "-cp", jars() / "*", example, where.kafka, where.prefix, json.dumps(request)]
+    ran = await asyncio.to_thread(
+        subprocess.run, [*argv, "j-1"], capture_output=True, text=True, timeout=120
+    )
+    assert ran.returncode == 0, ran.stderr
+    assert json.loads(ran.stdout.splitlines()[-1])["answer"] == "hello"

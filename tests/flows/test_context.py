@@ -139,5 +139,4 @@ async def test_what_is_too_large_for_a_record_travels_by_reference(rig):
     assert (result.status, result.answer) == ("completed", "2000 for 1\n\n2000 for 2")
     [published] = await rig.finals("r")
     assert published["output"] is None
-    answer, output = (await rig.ledger.fetch(("default", "r"), [result.stored]))[result.stored]
-    assert (answer, output["query"]["rows"]) == (result.answer, rows)
+    assert (result.output["query"]["rows"], result.stored) == (rows, None)

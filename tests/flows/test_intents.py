@@ -9,7 +9,7 @@ from tests.rig import embedded_only
 
 
 async def test_each_of_two_intents_runs_for_its_own_order(desk):
-    result = await desk.say("Refund it, O2002. Also, where is my parcel Ｏ１００１?")
+    result = await desk.say("Refund O2002. Also, where is my parcel Ｏ１００１?")
     assert (result.status, result.path, desk.paid) == (
         "completed",
         ["shipping", "refunds"],
@@ -17,6 +17,12 @@ async def test_each_of_two_intents_runs_for_its_own_order(desk):
     )
     assert "O1001 is on its way." in result.answer
     assert "Refunded." in result.answer
+
+
+@embedded_only
+async def test_an_order_that_stands_between_two_intents_is_asked_about_and_not_guessed(desk):
+    result = await desk.say("Refund it. O2002. Also, where is my parcel O1001?")
+    assert (result.reason, result.path, desk.paid) == ("missing_input", ["shipping"], [])
 
 
 @embedded_only

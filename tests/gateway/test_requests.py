@@ -79,7 +79,7 @@ async def test_ids_are_shared_with_the_topic_and_stay_used_after_retention(shop,
     assert refusal(await shop.post(REQUESTS, VAGUE | named, "kiosk")) == (409, "conflict")
     assert (await shop.post(REQUESTS, VAGUE | named, "rival")).status_code == 200
 
-    await forget_requests(rig.ledger, shop.node.host.clock() + timedelta(days=1))
+    await forget_requests(rig.ledger, shop.node.host.clock() + timedelta(days=1), 86400)
     assert refusal(await shop.post(REQUESTS, PARCEL | named, "kiosk")) == (409, "conflict")
 
 

@@ -126,17 +126,23 @@ async def test_the_same_catalog_changes_no_route_and_another_only_those_that_it_
             "answered an earlier request's question": 1,
             "stopped before the catalog had a say": 1,
         }
+        unsure = {"follows": ("first", "judge", None)}  # an order number no longer continues it
+        no_cards = {
+            "masked": ("first", "review", "no_eligible_agent"),
+            "plan": ("step", "not allowed", "language"),
+        }
         for path, value, expected in [
             ("intents.refund.permissions", [], {"forbidden": ("first", "refunds", None)}),
-            ("intents.track.inputs", [], {"asked": ("first", "near", None)}),
+            ("intents.track.inputs", [], {"asked": ("first", "near", None)} | unsure),
             ("agents.desk.hands_off_to", [], {"handed": ("handoff", "not allowed", "edge")}),
+            ("agents.cards.languages", ["fr"], no_cards),
             ("policy.judge", None, {"judged": ("first", "question", "unsure_intent")}),
             (
                 "agents.cards.permissions",
                 ["cards"],
                 {
                     "masked": ("first", "rejected", "permission_denied"),
-                    "plan": ("step", "not allowed", "permission"),
+                    "plan": ("first", "rejected", "permission_denied"),
                 },
             ),
         ]:

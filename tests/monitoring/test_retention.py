@@ -31,7 +31,7 @@ def bank(**policy):
     @app.agent(tools=["pay"])
     async def refunds(task):
         ran.append(task.request_id)
-        return await task.call("pay", order=task.text)
+        return await task.call("pay", order=task.text) or "paid"
 
     app.agent(name="echo")(lambda task: ran.append(task.request_id) or task.text)
     app.agent(name="asks")(lambda task: "thanks" if task.replies else task.ask("Which?"))
@@ -139,6 +139,7 @@ async def test_a_record_older_than_the_ids_that_are_kept_is_refused(rig):
     clock, rig.bus._clock = rig.bus._clock, later(node.host, -367).clock
     await rig.publish("requests", {"text": "ancient", "intent": "echo"})
     rig.bus._clock = clock
+    await until(lambda: node.loops["requests"].batches)  # a new reader would trim it first
     [letter] = await until(lambda: letters(rig, 1))
     assert (letter.cause, ran) == ("forgotten", [])
 

@@ -14,6 +14,13 @@ from shunter import Unavailable
 from tests.processes import bank
 
 FOLDER = "DESK_FOLDER"
+PLAN = [
+    {"id": "each", "intent": "chat", "text": "take a moment", "for_each": [1, 2, 3]},
+    {"id": "pay", "intent": "refund", "text": "pay"},
+    {"id": "again", "intent": "refund", "text": "pay", "after": ["pay"]},
+    {"id": "last", "intent": "chat", "text": "sum up", "final": True},
+]
+"""Its two payments are one effect."""
 
 
 def catalog(**policy):
@@ -22,14 +29,16 @@ def catalog(**policy):
     return {
         "intents": {
             "chat": {"examples": ["hello there"]},
+            "advice": {"description": "A second opinion"},
             "refund": {"examples": ["I want my money back"], "inputs": ["order", "trouble"]},
         },
         "agents": {
             "clerk": {
                 "run": here + "clerk",
                 "capabilities": ["chat"],
-                "hands_off_to": ["cashier"],
+                "hands_off_to": ["cashier", "advice"],
             },
+            "adviser": {"run": here + "clerk", "capabilities": ["advice"]},
             "cashier": {
                 "run": here + "cashier",
                 "capabilities": ["refund"],
@@ -67,6 +76,10 @@ async def clerk(task):
             return task.escalate("this is for a person")
         case "hand off":
             return task.handoff("cashier", reason="it is about money")
+        case "consult":
+            return await task.consult("advice", "take a moment")
+        case "sum up":
+            return " ".join(step.step for step in task.earlier)
         case "kill the worker":
             _die_unless_mended()
     return f"Done: {task.text}"

@@ -14,6 +14,7 @@ class Evidence:
     payments: list[dict]
     waiting: set[str]
     """The ids that `shunter waiting` lists."""
+    events: list[dict]
 
     @classmethod
     def of(cls, deployment, sent):
@@ -24,6 +25,7 @@ class Evidence:
             results=list(upstream.everything("results")),
             letters=list(upstream.everything("dead-letters")),
             payments=deployment.payments,
+            events=list({event["id"]: event for event in upstream.everything("events")}.values()),
         )
 
     @property
@@ -34,7 +36,7 @@ class Evidence:
 
 def breaches(evidence):
     """A sentence for each broken promise."""
-    return [*_endings(evidence), *_payments(evidence), *_letters(evidence)]
+    return [*_endings(evidence), *_payments(evidence), *_joins(evidence), *_letters(evidence)]
 
 
 def _endings(evidence):
@@ -72,6 +74,25 @@ def _payments(evidence):
     for (order, key), status in listed.items():
         if status == "done" and (order, key) not in made:
             yield f"{order} is said to be paid, and the bank has no such payment"
+
+
+def _joins(evidence):
+    forks, joins = Counter(), Counter()
+    for event in evidence.events:
+        if event["type"] == "forked":
+            forks[event["request_id"], event["branch"]] += 1
+        elif event["type"] == "joined" and "child" in event["data"]:
+            joins[event["request_id"], event["data"]["child"]] += 1
+    latest = evidence.latest
+    for step in forks | joins:
+        ended = latest.get(step[0], {}).get("final")
+        if forks[step] != 1 or joins[step] not in ((1,) if ended else (0, 1)):
+            yield f"{' '.join(step)} was opened {forks[step]} times, and joined {joins[step]} times"
+    for request_id, result in latest.items():
+        if result.get("steps") and result["reason"] == "answered":
+            *before, _ = (step["id"] for step in result["steps"])
+            if sorted(result["answer"].split()) != sorted(before):
+                yield f"the last step of {request_id} did not get all the others' results"
 
 
 def _letters(evidence):

@@ -24,6 +24,7 @@ def test_a_fault_in_every_role_the_broker_and_the_database_breaks_no_promise(
     statuses = [result["status"] for result in outcome.evidence.latest.values()]
     assert statuses.count("completed") > 300
     assert len(outcome.evidence.payments) > 40
+    assert outcome.events["joined"] > 50
 
 
 def test_a_bank_wrongly_said_to_deduplicate_pays_twice_and_the_checker_finds_it(
@@ -62,7 +63,10 @@ ENDED = {
 }
 HELD = ENDED | {"sequence": 1, "final": False, "effects": [{"key": "k", "status": "unknown"}]}
 CRASHED = {"request_id": "r", "cause": "crashed", "detail": "its worker died 3 times"}
-SOUND = Evidence(["r"], [HELD, ENDED, ENDED], letters=[CRASHED], payments=[PAID], waiting=set())
+FORKED = {"request_id": "r", "type": "forked", "branch": "main/a"}
+JOINED = {"request_id": "r", "type": "joined", "data": {"child": "main/a"}}
+PLANNED = ENDED | {"reason": "answered", "steps": [{"id": "a"}, {"id": "last"}], "answer": ""}
+SOUND = Evidence(["r"], [HELD, ENDED, ENDED], [CRASHED], [PAID], set(), [FORKED, JOINED])
 
 
 def test_repeats_waits_and_repeated_crashes_are_no_breach():
@@ -80,6 +84,9 @@ def test_repeats_waits_and_repeated_crashes_are_no_breach():
         ({"results": [ENDED, HELD | {"sequence": 3}]}, "went on after its final result"),
         ({"payments": [PAID, PAID]}, "paid 2 times"),
         ({"results": [HELD, ENDED | {"effects": []}]}, "does not say so"),
+        ({"events": [FORKED]}, "joined 0 times"),
+        ({"events": [FORKED, JOINED, JOINED]}, "joined 2 times"),
+        ({"results": [PLANNED]}, "did not get all"),
         ({"payments": []}, "the bank has no such payment"),
         ({"letters": [CRASHED | {"cause": "invalid"}]}, "dead-lettered"),
         ({"letters": [CRASHED | {"detail": "the router raised KeyError"}]}, "dead-lettered"),

@@ -7,10 +7,12 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from shunter import Task, Unavailable
-from tests.simulation.catalogs import AGENTS, LEASE, PAYMENTS
+from tests.simulation import plans
+from tests.simulation.catalogs import AGENTS, COORDINATORS, LEASE, PAYMENTS
 from tests.simulation.processes import PROCESS
 from tests.simulation.providers import CALLER, FOREVER
 
+TOOLLESS = ("helper", "planner", "supervisor")
 _PAYERS = ("cashier", "teller")
 _NEIGHBOURS = {
     "tracker": [("courier", None), ("card", None)],
@@ -35,7 +37,7 @@ class Agents:
         self.runs = defaultdict(list)  # by request
 
     def functions(self):
-        agents = {f"desk:{name}": partial(self._run, name) for name in AGENTS}
+        agents = {f"desk:{name}": partial(self._run, name) for name in (*AGENTS, *COORDINATORS)}
         return agents | {"desk:accepts": self._accepts, "desk:validate": self._validate}
 
     async def _validate(self, draft):
@@ -64,10 +66,18 @@ class Agents:
             raise Unavailable("slow down", retry_after=chance.uniform(0, 3))
         if chance.of("answer without evidence"):
             return self._answer(run, "I have checked")
-        if name != "helper":
+        if name not in TOOLLESS:
             await self._call(run, "orders")
         if (move := await self._sidestep(run)) is not None:
             return move
+        if name == "planner":
+            return plans.plan(task, chance)
+        if name == "surveyor":
+            state = chance.choice(("lost", "shipped"))
+            return {"answer": self._answer(run, state), "state": state, "items": plans.ITEMS}
+        if name == "supervisor":
+            others = ["survey", "tracker", *["admin"] * chance.of("forbidden handoff")]
+            await asyncio.gather(*map(task.consult, others))
         said = "on its way"
         if name in _PAYERS or (name == "courier" and chance.random() < 0.1):
             said = await self._pay(run, task.intent if name in _PAYERS else "gift")
@@ -131,7 +141,7 @@ class Agents:
         if chance.of("invalid output"):
             return chance.choice((None, "", 7))
         if chance.of("oversized output"):
-            return "x" * 1_100_000
+            return self._answer(run, "long " * 60_000 + "answer")  # which is stored by reference
         if chance.of("question", 6 if run.agent in _PAYERS and "@" in task.text else 1):
             return task.ask("Which address?")
         return self._answer(run, f"{said} {card}")

@@ -90,7 +90,8 @@ class Subscription:
             self.positions[partition] = start + len(taken)
             batch += taken
         for delivery in batch:
-            self._sim.handlers[delivery.topic, delivery.key].append(self._process)
+            request_id = delivery.key.partition("/")[0]
+            self._sim.handlers[delivery.topic, request_id].append(self._process)
         if batch and self._sim.chance.of("rebalance"):
             self._sim.note(None, f"{self._group.topic} is rebalanced under {self._process.name}")
             self._group.rebalance()

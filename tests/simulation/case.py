@@ -29,6 +29,10 @@ class Case:
         """The requests that are one piece of work with it, up to itself."""
         return [*self.before.chain, self] if self.before else [self]
 
+    @property
+    def planned(self):
+        return any(link.of("planned") for link in self.chain)
+
     @cached_property
     def consumed(self):
         """The waits that were settled, each with the reply's text or else the command's name."""
@@ -82,13 +86,13 @@ class Case:
         lines = [*self.sim.notes[self.id]]
         for event in {event.id: event for event in self.events}.values():
             at = (event.at - START).total_seconds()
-            lines.append((at, f"v{event.version} {event.type}: {event.summary}"))
+            lines.append((at, f"{event.branch} v{event.version} {event.type}: {event.summary}"))
         times = [at for at, _ in lines] or [0]
         around = [n for n in self.sim.notes[None] if min(times) - 2 <= n[0] <= max(times)]
         lines += [(at, f"    ({text})") for at, text in around]
         told = [f"{at:8.3f}  {text}" for at, text in sorted(lines, key=lambda line: line[0])]
         told = [self.before.story(), *told] if self.before else told
-        return "\n".join([*told, f"latest result: {self.latest}"])
+        return "\n".join([*told, f"latest result: {self.latest!s:.3000}"])
 
 
 def cases_of(sim):

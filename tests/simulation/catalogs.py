@@ -18,7 +18,9 @@ PAYMENTS = {
     "bonus": {"deduplicates": True, "distinct_by": ["part"], "once_per": ["order_id", "part"]},
 }
 AGENTS = ("tracker", "courier", "cashier", "teller", "drafter", "helper", "admin", "spare")
+COORDINATORS = ("surveyor", "planner", "supervisor")
 LEASE = 4
+STEPS = 8
 
 
 def first(chance):
@@ -31,6 +33,8 @@ def first(chance):
         "intents": {
             "track": {"inputs": ["order_id"]},
             "complain": {"review": True},
+            **{name: {"inputs": ["order_id"]} for name in ("survey", "arrange", "oversee")},
+            "audit": {"plan": ["survey", {"intent": "track", "for_each": "survey.items"}]},
             "erase": {"permissions": ["admin"]},
             **{
                 name: {
@@ -61,6 +65,9 @@ def first(chance):
             **agent("teller", paying, max_risk="high", hands_off_to=["tracker"]),
             **agent("drafter", {"draft": {"tools": ["orders"]}}, max_risk="high"),
             **agent("helper", {"help": {"tools": []}}),
+            **agent("surveyor", {"survey": {"tools": ["orders"]}}),
+            **agent("planner", {"arrange": {"tools": []}}, plans=["survey", "track", *PAYMENTS]),
+            **agent("supervisor", {"oversee": {"tools": []}}, hands_off_to=["survey", "tracker"]),
             **agent("admin", {"erase": {"tools": ["orders"]}}, permissions=["admin"]),
         },
         "tools": {
@@ -81,6 +88,8 @@ def first(chance):
             "max_handoffs": chance.choice((1, 3)),
             "max_crashes": chance.choice((2, 3)),
             "budget": {"time": 40, "attempts": 8, "tokens": 2000, "cost": 10},
+            "plans": {"steps": STEPS, "replans": 2},
+            "context": {"tokens": chance.choice((20, 4000))},
             "expiry": {"question": 8, "approval": 8, "review": chance.choice((8, 86400))},
             "circuit": {"cooldown": 2, "patience": 4},
             "stand_ins": {"card": "draft", "cash": "draft", "voucher": "draft"},
@@ -140,10 +149,13 @@ _CHANGES = (
 
 
 def fit(catalog):
-    """In place of the classifier: sure of a text that begins with an intent's name."""
+    """In place of the classifier: sure of a text that begins with an intent's name, or two."""
 
     def classify(text, boosts=None):
-        word = text.split()[0]
+        word, *rest = text.split()
+        if rest[:1] == ["and"] and word != rest[1] and {word, rest[1]} <= catalog.intents.keys():
+            both = ((word, 1.0), (rest[1], 1.0))
+            return Guess(both, 1.0, 1.0, mentions=both, wordings=(word, rest[1]))
         if word in catalog.intents:
             return Guess(((word, 1.0),), confidence=1.0, margin=1.0)
         return Guess((("track", 0.3), ("card", 0.2)), confidence=0.3, margin=0.1)

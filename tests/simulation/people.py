@@ -7,13 +7,14 @@ from itertools import count
 import orjson
 
 from shunter.bus.message import Message
+from tests.simulation import plans
 from tests.simulation.catalogs import AGENTS, PAYMENTS
 from tests.simulation.processes import PROCESS
 
 YES = ("yes", "好的")
 WHETHER = "is it possible"
 MISGIVING = "wait, don't use O1001"
-_INTENTS = ["track"] * 8 + [*PAYMENTS, "card", "complain", "erase", "hello"]
+_INTENTS = ["track"] * 8 + [*PAYMENTS, "card", "complain", "erase", "hello", *plans.INTENTS]
 _VERBS = {
     "question": ["answer"] * 8 + ["deny", "cancel", "reassign"],
     "approval": ["approve"] * 8 + ["deny", "cancel", "resolve", "reassign"],
@@ -40,6 +41,7 @@ class People:
         self.said = defaultdict(list)  # by tenant and session, or else by request
         self.latest = {}
         self.tickets = set()
+        self._seen = set()
         self.pending = 0
         self._turns = count(1)
         self._in_sessions = self._chance.choice((0.2, 0.5, 0.9))
@@ -61,6 +63,8 @@ class People:
             "context": {"customer_id": f"customer-{number}", "locale": "en", "memo": "private"},
             "permissions": chance.choice([["pay"]] * 10 + [[], ["pay", "admin"]]),
         }
+        if chance.random() < 0.05:
+            request["text"] = f"{chance.choice(_INTENTS)} and {request['text']}"
         if chance.random() < (0.3 if intent in PAYMENTS else 0.05):
             request["text"] += f", {WHETHER}"
         if chance.random() < self._in_sessions:
@@ -82,6 +86,8 @@ class People:
                     {"constraints": {"read_only": False}},
                 ]
             )
+        if "intent" not in request and chance.random() < 0.1:
+            request["plan"] = plans.draw(chance)
         if chance.of("unreadable request"):
             request["text"] = None
         self._send("requests", request, 0.01)
@@ -101,9 +107,11 @@ class People:
             result, known = orjson.loads(delivery.value), self.latest.get(delivery.key)
             if known is None or known["sequence"] < result["sequence"]:
                 self.latest[delivery.key] = result
-                if result["waits"] and not self._chance.of("wait ignored"):
-                    self._attend(result, result["waits"][0])
-                elif result["reason"] == "answered" and self._chance.random() < 0.25:
+                for wait in result["waits"]:
+                    if wait["wait_id"] not in self._seen and not self._chance.of("wait ignored"):
+                        self._attend(result, wait)
+                    self._seen.add(wait["wait_id"])
+                if result["reason"] == "answered" and self._chance.random() < 0.25:
                     more = (*YES, "no", "track it", f"{self._chance.choice([*PAYMENTS])} it")
                     self._say(result, self._chance.choice(more), self._chance.uniform(0, 2))
 

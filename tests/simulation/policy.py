@@ -1,6 +1,6 @@
 """Promises 3 to 5. The rules are read from the catalog's data, with none of the product's code."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -36,9 +36,18 @@ def dispatches(case):
 
 
 def _dispatches(case):
-    sender = previous = reporter = None
+    by_branch = defaultdict(list)
     for event in (event for link in case.chain for event in link.path):
+        by_branch[event.branch].append(event)
+    return [step for events in by_branch.values() for step in _on_one_branch(events, case)]
+
+
+def _on_one_branch(events, case):
+    sender = previous = reporter = None
+    for event in events:
         data = event.data
+        if event.type == "routed" and data["layer"] == "consult" and not previous:
+            sender = "supervisor"
         if event.type == "reported" and not data.get("late"):
             reporter = data["agent"] if data["action"] == "handoff" else None
         elif event.type == "validated" and data["outcome"] != "accepted":
@@ -65,7 +74,7 @@ def no_way_around_policy(case):
             step.catalog["intents"].get(step.intent, {}),
         )
         policy = step.catalog["policy"]
-        if step.intent and step.intent not in step.catalog["intents"]:
+        if step.intent not in ("", "help", *step.catalog["intents"]):
             yield f"{step.agent} was given {step.intent}, which has left the catalog"
         serving = ([step.intent], [policy["stand_ins"].get(step.intent)])
         if not set(step.capabilities) <= agent["capabilities"].keys() or not (
@@ -113,7 +122,22 @@ def fallback_never_raises_risk(case):
 
 def everything_is_bounded(case):
     """No task is sent out once anything has run out. A person's choice brings a new budget."""
-    return _spending(case)[0]
+    return _steps_spending(case) if case.planned else _spending(case)[0]
+
+
+def _steps_spending(case):
+    """Steps that run side by side may each overrun a share of the tokens, so those are left out."""
+    most, used = case.sim.first_catalog["policy"]["budget"]["attempts"], Counter()
+    deadline = case.request.get("deadline")
+    for event in case.path:
+        if event.data.get("command") in ("reassign", "replay"):
+            used[event.branch] = 0
+        elif event.type == "routed" and "agent" in event.data:
+            used[event.branch] += 1
+            if used[event.branch] > most:
+                yield f"{event.branch} was sent {used[event.branch]} tasks"
+            if deadline and event.at > datetime.fromisoformat(deadline):
+                yield f"{event.data['agent']} was sent a task after the deadline"
 
 
 def _spending(case):

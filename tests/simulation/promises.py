@@ -7,11 +7,13 @@ from dataclasses import dataclass
 import orjson
 
 from shunter.history import agents_of
-from tests.simulation import conversations, policy
+from tests.simulation import conversations, plans, policy
+from tests.simulation.agents import TOOLLESS
 from tests.simulation.catalogs import PAYMENTS
 from tests.simulation.forger import FORGED
 
 _CARD = re.compile(r"4000\d{12}")
+_FOUND = {"step", "found", "item", "items", "state", "answer"}
 _ADVANCES = ("routed", "started", "delayed", "overdue", "waited", "settled")
 
 
@@ -112,7 +114,7 @@ def an_agent_sees_only_its_scope(case):
         shown, scope = repr(run.task), {"order_id", "locale"}
         scope |= {"customer_id"} if run.task.intent in PAYMENTS else set()
         scope |= {"card_number"} if run.agent == "cashier" else set()
-        if beyond := (run.task.inputs.keys() | run.task.facts.keys()) - scope - {"step", "found"}:
+        if beyond := (run.task.inputs.keys() | run.task.facts.keys()) - scope - _FOUND:
             yield f"{run.agent} was given {sorted(beyond)}"
         if "private" in shown or ("customer-" in shown and "customer_id" not in scope):
             yield f"{run.agent} saw context that it does not take"
@@ -133,15 +135,21 @@ def evidence_comes_from_the_runtime(case):
         yield "its evidence has more calls to orders than there were"
     for tool in claimed.keys() - {e["tool"] for e in result["effects"] if e["status"] == "done"}:
         yield f"its evidence has a call to {tool}, which made no payment"
-    if result["reason"] == "answered":
+    if case.planned:
+        if "RC-99999" in result["answer"]:
+            yield "an invented receipt reached the caller"
+    elif result["reason"] == "answered":
         said = {_CARD.sub("*" * 16, run.answer): run for run in case.runs if run.answer}
-        run = said.get(result["answer"])
+        shown = result["answer"].removesuffix("…")
+        run = next(
+            (said[s] for s in said if (s[: len(shown)] if result["stored"] else s) == shown), None
+        )
         if run is None or run.agent != result["path"][-1]:
-            yield f"its last agent did not say {result['answer']!r}"
+            yield f"its last agent did not say {result['answer'][:200]!r}"
         elif run.lied:
             yield "an invented receipt reached the caller"
         # The runtime makes an approved or confirmed call itself, before the agent runs.
-        elif not run.called and run.agent != "helper" and not claimed:
+        elif not run.called and run.agent not in TOOLLESS and not claimed:
             yield f"{run.agent} answered with no successful call"
     if any(FORGED in str(result) for result in case.results):
         yield "a forged answer reached the caller"
@@ -154,7 +162,7 @@ def one_trace(case):
     if len({e.trace_id for e in case.events} | {r["trace_id"] for r in case.results}) != 1:
         yield "it has more than one trace"
     counts = Counter(event.type for event in case.path)
-    waits = sum(not result["final"] for result in case.results)
+    waits = len({wait["wait_id"] for result in case.results for wait in result["waits"]})
     if (counts["received"], counts["waited"], counts["settled"]) != (1, waits, result["final"]):
         yield f"its events do not match its results: {dict(counts)}"
     if (rebuilt := agents_of(case.path)) != result["path"]:
@@ -162,7 +170,7 @@ def one_trace(case):
     started = Counter(event.data["agent"] for event in case.of("started"))
     if unseen := Counter(run.agent for run in case.runs) - started:
         yield f"{sorted(unseen)} ran with no event to show for it"
-    versions = [event.version for event in case.path if event.type in _ADVANCES]
+    versions = [(e.branch, e.version) for e in case.path if e.type in _ADVANCES]
     if len(set(versions)) < len(versions):
         yield "it advanced twice from one version"
     known = {event.id for event in case.path}
@@ -195,7 +203,9 @@ def _explained(letter, request_id, sim):
     if letter["detail"].startswith("its worker"):
         return any(process.disturbed for process in _workers(request_id, sim))
     origin = letter["origin"]
-    key = sim.broker.log(origin["topic"])[origin["partition"]][origin["offset"]].key
+    key = sim.broker.log(origin["topic"])[origin["partition"]][origin["offset"]].key.partition("/")[
+        0
+    ]
     return any(process.disturbed for process in sim.handlers[origin["topic"], key])
 
 
@@ -213,6 +223,8 @@ CHECKS = (
     an_agent_sees_only_its_scope,
     evidence_comes_from_the_runtime,
     one_trace,
+    plans.a_join_fires_once,
+    plans.steps_run_as_planned,
     conversations.a_question_is_taken_over_once,
     conversations.a_session_is_its_own,
     conversations.a_doubtful_payment_has_a_yes,

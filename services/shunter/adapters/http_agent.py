@@ -1,5 +1,7 @@
 """An agent in any language: each turn is posted as JSON, and the reply is its next move."""
 
+from contextlib import suppress
+
 import httpx2
 from pydantic import ValidationError
 
@@ -8,7 +10,7 @@ from shunter.adapters.connections import Connections
 from shunter.contracts.adapters import Http
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import Unreadable, encode, explain, parse
-from shunter.contracts.turn import CallMove, Reply, Turn
+from shunter.contracts.turn import CallMove, ConsultMove, Interim, RecallMove, Reply, Turn
 from shunter.errors import Denied, Unavailable
 from shunter.worker.task import Move, Task
 
@@ -34,11 +36,27 @@ async def run(
             detail = f"its reply is not a move: {explain(error)}"
             return seat.failure("quality", "invalid_output", detail)
         task.spend(tokens=move.tokens, cost=move.cost)
-        if not isinstance(move, CallMove):
+        if not isinstance(move, Interim):
             return seat.ending(task, move)
         task.note(**move.facts)
-        outcome = await seat.attempt(task, move.tool, move.arguments)
-        turn = turn.but(calls=[*turn.calls, outcome], state=move.state)
+        if (following := await _next_turn(turn, move, task)) is None:
+            detail = f"its {move.type} move asks for what the turn has, or what does not exist"
+            return seat.failure("quality", "invalid_output", detail)
+        turn = following.but(state=move.state)
+
+
+async def _next_turn(turn: Turn, move: Interim, task: Task) -> Turn | None:
+    """None where it would hold nothing new, so that the agent could go round for ever."""
+    match move:
+        case CallMove(tool=tool, arguments=arguments):
+            return turn.but(calls=[*turn.calls, await seat.attempt(task, tool, arguments)])
+        case ConsultMove(to=to, text=text, inputs=inputs):
+            if (advice := await seat.consult(task, to, text, inputs)) not in turn.consultations:
+                return turn.but(consultations=[*turn.consultations, advice])
+        case RecallMove(name=name) if name not in turn.recalled:
+            with suppress(KeyError):
+                return turn.but(recalled=turn.recalled | {name: task.recall(name)})
+    return None
 
 
 async def _post(http: Http, turn: Turn, connections: Connections, seconds: float) -> str:

@@ -10,8 +10,8 @@ from shunter.adapters.tools import json_or_text, objection
 from shunter.contracts.adapters import Llm
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import dumps, explain
-from shunter.contracts.turn import CallMove, Reply, Turn
-from shunter.errors import ShunterError
+from shunter.contracts.turn import ConsultMove, Interim, RecallMove, Reply, Turn
+from shunter.errors import BadArguments, ShunterError
 from shunter.worker.task import Move, Task
 
 
@@ -99,7 +99,7 @@ class _Talk:
         if function.tool is None:
             if not alone:  # it was written without the other calls' results
                 return prompt.refusal(f"call {name} alone, once you have read the other results")
-            return self._move(
+            return await self._move(
                 name, {n: arguments.get(n) for n in function.parameters["properties"]}
             )
         if unseen := vouched - set(self._task.inputs):
@@ -110,14 +110,21 @@ class _Talk:
         arguments |= {n: self._task.inputs[n] for n in vouched}
         outcome = await seat.attempt(self._task, function.tool, arguments)
         self._has_evidence |= outcome.error is None
-        return prompt.told(outcome)
+        return prompt.told(outcome.result, outcome.error)
 
-    def _move(self, name: str, arguments: dict[str, Any]) -> Move | str:
+    async def _move(self, name: str, arguments: dict[str, Any]) -> Move | str:
         if name == "answer" and not isinstance(arguments["output"], dict | list):
             arguments = {"text": str(arguments["output"])}
         try:
-            move = Reply.model_validate(arguments | {"type": name}).root
+            match move := Reply.model_validate(arguments | {"type": name}).root:
+                case ConsultMove(to=to, text=text, inputs=inputs):
+                    advice = await seat.consult(self._task, to, text, inputs)
+                    return prompt.told(advice.result, advice.error)
+                case RecallMove():
+                    return prompt.told(self._task.recall(move.name))
+            assert not isinstance(move, Interim)
+            return seat.ending(self._task, move)
         except ValidationError as error:
             return prompt.refusal(explain(error))
-        assert not isinstance(move, CallMove)
-        return seat.ending(self._task, move)
+        except BadArguments as error:
+            return prompt.refusal(str(error))

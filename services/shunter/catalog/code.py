@@ -119,7 +119,9 @@ class Code:
             raise CatalogError(f"{name} was registered in a Python app; give that as module:app")
         if ":" not in name:
             raise CatalogError(f"{name} is not of the form module:function")
-        if self.folder is not None and str(self.folder) not in sys.path:
+        # Only where it is needed, since the folder's modules hide all others of their names.
+        loaded = name.partition(":")[0].partition(".")[0] in sys.modules
+        if self.folder is not None and not loaded and str(self.folder) not in sys.path:
             sys.path.insert(0, str(self.folder))
         try:
             return pkgutil.resolve_name(name)

@@ -26,6 +26,27 @@ class Outcome(Model):
     """Why the arguments were rejected. Nothing was done."""
 
 
+class Work(Model):
+    """What a step of the agent's plan may name."""
+
+    name: str
+    kind: Literal["intent", "capability"]
+    description: str
+    inputs: list[str]
+    output_schema: dict[str, Any] | None
+
+
+class Advice(Model):
+    """A consultation that has been made."""
+
+    to: str
+    text: str
+    inputs: dict[str, Any]
+    result: Any = None
+    error: str | None = None
+    """Why there is no answer."""
+
+
 class Attempt(Model):
     """An earlier attempt at the task, and what went wrong with it."""
 
@@ -42,6 +63,17 @@ class Past(Model):
     text: str
     answer: str | None
     intent: str | None
+
+
+class Done(Model):
+    """A step that the task comes after."""
+
+    step: str
+    agent: str | None
+    status: str
+    answer: str
+    output: Any
+    shortened: bool
 
 
 class View(Model):
@@ -62,6 +94,9 @@ class View(Model):
     request_id: str
     tenant: str
     language: str
+    earlier: list[Done]
+    remaining: list[dict[str, Any]] | None
+    owner: str
 
 
 class Turn(Record):
@@ -72,12 +107,19 @@ class Turn(Record):
     task: View
     tools: list[Offer]
     hands_off_to: dict[str, str]
-    """Agents and intents, with their descriptions."""
+    """Agents, intents and capabilities, with their descriptions. Each can be consulted too."""
+    plans_with: list[Work]
+    """Empty unless the agent may plan."""
     output_schema: dict[str, Any] | None
     calls: list[Outcome]
     """The oldest first, with those from before a question, an approval or a retry."""
+    consultations: list[Advice]
+    shortened: list[str]
+    """The facts and earlier steps that a `recall` move would give more of."""
+    recalled: dict[str, Any] = {}
+    """What its `recall` moves have asked for in this run."""
     state: Any = None
-    """Of the agent's last `call`. Null again after a question, an approval or a retry."""
+    """Of the agent's last move. Null again after a wait, a consultation or a retry."""
 
 
 class _Move(Written):
@@ -88,13 +130,37 @@ class _Move(Written):
     cost: Annotated[float, Field(ge=0)] = 0
 
 
-class CallMove(_Move):
-    """The runtime makes the call, and posts the next turn."""
+class Interim(_Move):
+    """The runtime does what is asked, and posts the next turn."""
 
+    state: Any = None
+
+
+class CallMove(Interim):
     type: Literal["call"]
     tool: Text
     arguments: Values = {}
-    state: Any = None
+
+
+class ConsultMove(Interim):
+    type: Literal["consult"]
+    to: Text
+    text: str = ""
+    inputs: Values = {}
+
+
+class RecallMove(Interim):
+    """For a fact or an earlier step that was shortened."""
+
+    type: Literal["recall"]
+    name: Text
+
+
+class PlanMove(_Move):
+    type: Literal["plan"]
+    steps: list[Any]
+    """As in a request's `plan`."""
+    planner: Text | None = None
 
 
 class AnswerMove(_Move):
@@ -130,7 +196,8 @@ class LeaveMove(_Move):
     reason: str = ""
 
 
-AnyMove = CallMove | AnswerMove | HandoffMove | AskMove | LeaveMove
+LastMove = AnswerMove | HandoffMove | PlanMove | AskMove | LeaveMove
+AnyMove = CallMove | ConsultMove | RecallMove | LastMove
 
 
 class Reply(RootModel[Annotated[AnyMove, Field(discriminator="type")]]):

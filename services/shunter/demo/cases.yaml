@@ -27,7 +27,7 @@ cases:
     label: track_parcel
     secondary: [refund]
     side_effects: false
-    ending: completed
+    ending: needs_approval
 
   - name: a missing field
     text: Has my order shipped?

@@ -54,10 +54,11 @@ def create_app(
 
 def _mount_gateway(app: FastAPI) -> None:
     """Imported here, so that the other roles start without them."""
-    from shunter.gateway import a2a, api
+    from shunter.gateway import a2a, api, console
 
     api.mount(app)
     a2a.mount(app)
+    console.mount(app)
 
 
 async def _refuse(request: Request, error: Exception) -> Response:

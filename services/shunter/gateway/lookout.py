@@ -48,7 +48,7 @@ class Lookout:
     async def _look(self) -> None:
         before: dict[Key, int] = {}
         while self._wanted:
-            began, heads = time.monotonic(), {}
+            began, heads = time.monotonic(), dict[Key, int]()
             ids = [request_id for _, request_id in set(self._wanted.values())]
             for start in range(0, len(ids), _BATCH):
                 heads |= await self._heads(ids[start : start + _BATCH])

@@ -14,9 +14,7 @@ def obeyed(command: Command, before: Entry | None, entry: Entry | None) -> bool:
         if result and result.final and result.status != "cancelled":
             raise Problem("already_decided", f"The request has ended as {result.status}.")
         return entry.state != "open"
-    ruled = next(
-        (r.command for r in entry.packet.rulings if r.wait.wait_id == command.wait_id), None
-    )
+    ruled = entry.command_for(command.wait_id)
     if ruled == command:
         return True
     if before and _rules_late(command, before) and not (ruled and ruled.command == "reassign"):

@@ -207,7 +207,9 @@ class Reception:
 
     async def _standing(self, caller: Caller, key: Key) -> Result | Pending:
         if entry := await self._entry(caller, key[1]):
-            return views.standing(entry, caller)
+            now = views.standing(entry, caller)
+            async with _promptly():
+                return await self.host.ledger.whole(now) if isinstance(now, Result) else now
         return Pending(tenant=key[0], request_id=key[1], status="accepted")
 
     async def _entry(self, caller: Caller, request_id: str) -> Entry | None:

@@ -47,7 +47,7 @@ class Update:
 def standing(entry: Entry, caller: Caller) -> Result | Pending:
     """The latest result, unless the request has moved on since."""
     result, packet = entry.result, entry.packet
-    if result is not None and (result.final or entry.branch.state == "waiting"):
+    if result is not None and (result.final or entry.waiting):
         return shown(result, caller)
     return Pending(
         request_id=packet.request_id,

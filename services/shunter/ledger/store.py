@@ -189,6 +189,15 @@ class Ledger:
 
         return await self._database.read(work)
 
+    async def whole(self, result: Result) -> Result:
+        """With the answer and output that were too large for its record, if they are still kept."""
+        stored = [result.stored] if result.stored else []
+        for answer, output in (
+            await self.fetch((result.tenant, result.request_id), stored)
+        ).values():
+            return result.but(answer=answer, output=output, stored=None)
+        return result
+
     async def keep(self, key: Key, values: Mapping[str, Any]) -> None:
         """Store payloads under keys of the caller's choosing."""
         packed = {name: dumps({"value": value}) for name, value in values.items()}

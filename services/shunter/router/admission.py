@@ -103,7 +103,7 @@ class Admission:
             routing = (
                 Routing(packet, replies.WITHDRAWN) if withdrawn else route(packet, "resume", world)
             )
-        elif judge and wants_judge(packet) and not packet.request.plan:
+        elif judge and wants_judge(packet):
             # The timer fires only if this router dies before the judge's opinion is written.
             routing = Routing(packet, Route(why="resume", delay=judge.timeout + world.policy.lease))
         else:

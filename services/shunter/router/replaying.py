@@ -16,6 +16,7 @@ from typing import Any, Literal
 from shunter.contracts.event import Event
 from shunter.contracts.heartbeat import Load, Tally
 from shunter.contracts.packet import Goal, Packet
+from shunter.contracts.plan import Plan
 from shunter.contracts.policy import Policy
 from shunter.decision import World
 from shunter.fleet import CircuitState, Fleet, of_agent
@@ -73,11 +74,14 @@ def replay(stored: Packet, events: Sequence[Event], reader: Reader) -> list[Chan
         raise NotReplayed("stopped before the catalog had a say")
 
     world = World("router", reader.catalog, _FleetAsRecorded(data.get("candidates", [])), first.at)
-    packet = first_packet(stored.request, stored.request_id, stored.trace, None, world).but(
+    request = stored.request
+    if (running := stored.plan) and running.source == "request":  # the keeper has moved it there
+        request = request.but(plan=Plan(steps=running.steps, planner=running.planner))
+    packet = first_packet(request, stored.request_id, stored.trace, None, world).but(
         permissions=stored.permissions,
         ancestors=stored.ancestors,
         history=stored.history,
-        goal=reader.read(stored.request, stored.history),
+        goal=reader.read(request, stored.history),
     )
     now, why = _first_route(packet, stored, data, routed[0] is not first, world)
     if now != Way.of(data):
@@ -90,7 +94,7 @@ def _first_route(
 ) -> tuple[Way, str]:
     packet = facts.gather(packet, world.catalog, world.now)
     packet = _supplied(packet, stored, data, "session", world) if stored.history else packet
-    if world.policy.judge and wants_judge(packet) and not packet.request.plan:
+    if world.policy.judge and wants_judge(packet):
         judged = data["layer"] == "judge"
         if not judge_asked or (judged and data["intent"] not in world.catalog.intents):
             return Way(None, "judge"), "the classifier is unsure, so the judge would be asked"

@@ -52,5 +52,6 @@ class SkippingLoop(VirtualLoop):
         """The seconds to the next due time, if there is one. A lease's end is none: it moves."""
         horizon = self.now() + timedelta(seconds=2 * YEAR)
         entries = await host.ledger.read(await host.ledger.overdue(horizon, ["running"], 1))
-        dues = [entry.branch.due for entry in entries.values()]
+        branches = [branch for entry in entries.values() for branch in entry.branches.values()]
+        dues = [branch.due for branch in branches if branch.state != "running"]
         return [(due - self.now()).total_seconds() for due in dues if due]

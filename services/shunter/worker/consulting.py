@@ -17,17 +17,21 @@ class Consultations:
         self._hold = hold
         self._asks: list[Consultation] = []
         self._record: list[tuple[Consultation, Part]] = []
+        self.own: list[Consultation] = []
+        """Those that this agent has made for this goal, and that the record would answer."""
         for number, step in enumerate(packet.trail):
             if not (step.report and isinstance(step.report.action, Consult)):
                 continue
             # What failed is not asked again in this attempt, but may be in a retry or by another.
             ours = step.agent == packet.step.agent and number >= packet.goal.since
             stands = ours and not any(later.failure for later in packet.trail[number:])
-            self._record += [
+            known = [
                 (ask, part)
                 for ask, part in zip(step.report.action.asks, step.consulted, strict=False)
                 if part.status == "completed" or stands
             ]
+            self._record += known
+            self.own += [ask for ask, _ in known if ours and ask not in self.own]
 
     async def part_for(self, ask: Consultation) -> Part:
         """From the record. Otherwise this run is over."""

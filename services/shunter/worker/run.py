@@ -183,6 +183,9 @@ class Run:
     def made(self) -> list[tuple[str, dict[str, Any]]]:
         return self.gate.made()
 
+    def asked(self) -> list[Consultation]:
+        return self._consultations.own
+
     async def delegate(self, task: Task, peer: Any) -> Any:
         return await Delegation(self._host, self.packet, self._spawn, task, peer).run()
 
