@@ -2,7 +2,6 @@
 
 import asyncio
 import inspect
-import os
 from contextlib import AsyncExitStack, asynccontextmanager
 
 import pytest
@@ -23,7 +22,7 @@ def quick_app(catalog=None, **policy):
 
 async def until(condition):
     """Wait for something to become true, and return it. The limit only ends a failing test."""
-    async with asyncio.timeout(float(os.environ.get("SHUNTER_TEST_PATIENCE", 60))):
+    async with asyncio.timeout(60):
         while True:
             found = condition()
             if found := await found if inspect.isawaitable(found) else found:

@@ -38,12 +38,13 @@ class Host:
     fleet: Fleet = field(default_factory=Fleet)
     scoreboard: Scoreboard = field(default_factory=Scoreboard)
     meter: Meter = field(default_factory=Meter)
+    _receipts: list[str] = field(default_factory=list, init=False)
 
     def world(self, role: Role) -> World:
         return World(role, self.catalog, self.fleet, self.clock())
 
     async def publish(self, decided: Decided, began: datetime, source: str | None = None) -> None:
-        """Send what was decided, and only then strike it off in the ledger."""
+        """Send what was decided. Only then may it be struck off in the ledger."""
         messages = decided.messages
         if decided.receipt is None:
             # With nothing stored, a decision made again after a crash may come out otherwise. So a
@@ -65,4 +66,10 @@ class Host:
                 self.meter.letter(letter := decode(DeadLetter, message.value))
                 logs.letter(letter)
         if decided.receipt:
-            await self.ledger.published(decided.receipt)
+            self._receipts.append(decided.receipt)
+
+    async def strike_off(self) -> None:
+        """All that has been sent, in one transaction. Left undone, the sweep sends it again."""
+        if receipts := self._receipts[:]:
+            await self.ledger.published(*receipts)
+            del self._receipts[: len(receipts)]

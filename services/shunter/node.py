@@ -36,7 +36,7 @@ log = logging.getLogger(__name__)
 # After an outage, a consumer group first waits out the sessions of members that died in it.
 _REGROUP_SECONDS = 30
 _FAREWELL_SECONDS = 5
-_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper", "gateway"})
+_STRIKE_OFF_SECONDS = 0.5
 
 Fit = Callable[[Catalog], tuple[Reader, str]]
 
@@ -82,11 +82,12 @@ class Node:
         self._hear(await heartbeats.poll(100 * BATCH, 0))  # fitting may have taken minutes
         # Every role takes the seal's key from the ledger, so all must have the same one.
         self._ledger = await host.ledger.identity(f"{host.name} at {host.clock():%F %T}")
-        if _NEED_THE_LEDGER.intersection(services):
+        if self.roles.need_ledger:
             await self._read_drains()
         self.serving = True
         await joining.check_replicas(host, self._heartbeat(), listen)
 
+        self.chore(self._keep_striking_off())
         wanted: list[Service[Any]] = []
         if "keeper" in services:
             wanted += [Outcomes(host), Commands(host), Indexer(host)]
@@ -146,6 +147,9 @@ class Node:
         others = [loop.task for name, loop in self.loops.items() if name != topics.EVENTS.name]
         try:
             await _cancel([*self._chores, *self._crew.tasks, *others])
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_STRIKE_OFF_SECONDS):
+                    await self.host.strike_off()
             await self._let_index_catch_up()
         finally:
             await _cancel([loop.task for loop in self.loops.values()])
@@ -229,6 +233,11 @@ class Node:
                 async with self._switching:
                     if self.serving:
                         await self._follow_catalog()
+
+    async def _keep_striking_off(self) -> None:
+        while True:
+            await asyncio.sleep(_STRIKE_OFF_SECONDS)
+            await self.host.strike_off()
 
     async def _keep_beating(self) -> None:
         while True:

@@ -44,6 +44,11 @@ class Roles:
     def gateway(self) -> bool:
         return "gateway" in self.services
 
+    @property
+    def need_ledger(self) -> bool:
+        """Whether they stop when it is away. The validator and the fallback go on."""
+        return bool(set(self.services) - {"validator", "fallback"})
+
     def agents(self, catalog: Catalog) -> list[str]:
         return [
             name

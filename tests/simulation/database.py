@@ -12,7 +12,7 @@ class Line:
     def __init__(self, sim, process):
         self._sim, self._process = sim, process
         self._patiently = Patience("The ledger", _away, waits=True)
-        self.upsert = sim.database.upsert
+        self.upsert, self.dialect = sim.database.upsert, sim.database.dialect
 
     async def read(self, work):
         return await self._patiently(partial(self._read, work))

@@ -25,6 +25,9 @@ ENDINGS = [
     "completed refunds",
     "needs_approval (approval_required) refunds",
     "completed (degraded) refunds → refunds_readonly",
+    "completed analyst → advisor → editor",
+    "completed clerk → reminder",
+    "completed supervisor → clerk → shipping → supervisor",
 ]
 
 

@@ -20,6 +20,7 @@ from faststream.kafka.security import parse_security
 from shunter.bus import kafka_groups, kafka_topics
 from shunter.bus.interface import Lag
 from shunter.bus.kafka_readers import KafkaReader, KafkaSubscription, stop
+from shunter.bus.kafka_sending import Outgoing, send
 from shunter.bus.message import Message
 from shunter.bus.seal import HEADER, Seal
 from shunter.bus.security import Unwelcome, uses_tokens, why_not
@@ -108,19 +109,9 @@ class KafkaBus:
 
     async def _send(self, lane: str, messages: Sequence[Message]) -> None:
         producer = await self._connected_producer(lane)
-        acknowledgements = []
         try:
             async with asyncio.timeout(_SEND_SECONDS):
-                for message in messages:
-                    acknowledgements.append(
-                        await producer.send(
-                            self._full(message.topic),
-                            message.value,
-                            key=None if message.key is None else message.key.encode(),
-                            headers=self._headers(message),
-                        )
-                    )
-                await asyncio.gather(*acknowledgements)
+                await send(producer, [self._outgoing(message) for message in messages])
         except (KafkaError, TimeoutError):
             # A failed batch has used up sequence numbers, which can wedge an idempotent producer.
             if self._producers.get(lane) is producer:
@@ -130,13 +121,14 @@ class KafkaBus:
                 stopping.add_done_callback(self._stopping.discard)
             raise
 
-    def _headers(self, message: Message) -> list[tuple[str, bytes]]:
+    def _outgoing(self, message: Message) -> Outgoing:
+        topic, key = self._full(message.topic), message.key
         headers = [(name, value.encode()) for name, value in message.headers.items()]
         if message.traceparent:
             headers.append(("traceparent", message.traceparent.encode()))
         if message.ours and (seal := self._seal_on(message.topic)):
-            headers.append((HEADER, seal.of(self._full(message.topic), message.value)))
-        return headers
+            headers.append((HEADER, seal.of(topic, message.value)))
+        return Outgoing(topic, None if key is None else key.encode(), message.value, headers)
 
     def _seal_on(self, topic: str) -> Seal | None:
         return self._seal if is_sealed(topic) else None

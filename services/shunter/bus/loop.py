@@ -5,9 +5,9 @@ For each batch, in this order:
 1. Poll for as many records as the service has room for.
 2. The service decides. Where it advances the ledger, what is to be published is stored too.
 3. Publish, and wait until the bus has acknowledged everything.
-4. Strike the stored output off, and commit the offsets.
+4. Commit the offsets. The stored output is struck off soon after, with that of other batches.
 
-A crash before the end of step 4 delivers the batch again, which the fence makes harmless. No step
+A crash before the commit delivers the batch again, which the fence makes harmless. No step
 waits for an agent: a worker's decision is only to take a lease, so offsets are never out of order.
 When the bus or the ledger is away, the step that needs it waits, and no record is blamed.
 

@@ -1,6 +1,7 @@
 """`shunter serve`: a node, its signals and its health file."""
 
 import asyncio
+import gc
 import logging
 import signal
 from contextlib import suppress
@@ -15,8 +16,6 @@ from shunter.running import running, unless_broken
 from shunter.settings import DEFAULT_LEDGER, Settings
 
 log = logging.getLogger(__name__)
-
-_NEED_THE_LEDGER = frozenset({"router", "worker", "keeper", "gateway"})
 
 
 async def serve_until_signalled(
@@ -36,6 +35,7 @@ async def serve_until_signalled(
     with suppress(asyncio.CancelledError):
         async with running(project, settings, roles) as node, port.serving(node):
             started = True
+            _collect_garbage_seldom()
             node.host.telemetry.export_agents_spans()
             bus = f"Kafka at {settings.kafka}" if settings.kafka else "the embedded bus"
             log.info(
@@ -55,11 +55,18 @@ async def serve_until_signalled(
     log.info("Stopped")
 
 
+def _collect_garbage_seldom() -> None:
+    """A batch holds enough objects to set off full collections, each through every module."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(50_000, 10, 10)
+
+
 async def _show_health(node: Node, roles: Roles, file: Path) -> None:
     """Touch the file while this node's heartbeat comes back and, if it needs one, the ledger."""
     host = node.host
     while True:
-        if not _NEED_THE_LEDGER.isdisjoint(roles.services):
+        if roles.need_ledger:
             await host.ledger.read([("", "")])  # waits for as long as the ledger is away
         alive = host.fleet.alive(host.catalog.policy, host.clock())
         if any(beat.process == host.name for beat in alive):

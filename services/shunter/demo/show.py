@@ -16,7 +16,7 @@ from shunter.cli.views import Screen, text
 from shunter.demo import shop
 
 CATALOG = Path(__file__).with_name("catalog.yaml")
-_QUIET = ("received", "started", "delayed", "settled", "waited")
+_QUIET = ("received", "started", "delayed", "forked", "settled", "waited")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,12 @@ SCENES = [
     Scene("A permission refused", "Refund this order: O1001", may_refund=False),
     Scene("A payment that times out is looked up, not repeated", "我要退款 O1007"),
     Scene("A read-only stand-in while the bank is down", "I want my money back O1008"),
+    Scene(
+        "A plan, with steps side by side",
+        "Find last quarter's three most returned categories, and a suggestion for each",
+    ),
+    Scene("A plan that branches on what it finds", "还需要我做什么吗？O1009"),
+    Scene("A supervisor that consults two agents", "I want to complain to a manager about O1001"),
 ]
 
 
@@ -106,7 +112,7 @@ def _play(app: Shunter, screen: Screen, scene: Scene) -> None:
 def _converse(app: Shunter, screen: Screen) -> None:
     screen.line()
     screen.line(
-        "Your turn, in English or Chinese. The orders are O1001 to O1008. An empty line ends it."
+        "Your turn, in English or Chinese. The orders are O1001 to O1009. An empty line ends it."
     )
     conversation, result = _Conversation(app, screen), None
     while True:

@@ -11,13 +11,14 @@ from hashlib import blake2b
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, Row, bindparam, literal_column, select
+from sqlalchemy import Connection, Row, literal_column, select
 
 from shunter import rates
 from shunter.contracts.codec import encode
 from shunter.contracts.event import Event
 from shunter.index.summary import Summary
 from shunter.ledger import tables
+from shunter.ledger.batches import among, putting
 from shunter.ledger.database import Database
 from shunter.ledger.entry import Key
 from shunter.ledger.tables import summaries
@@ -29,29 +30,31 @@ EDGES = ("first", "handoff", "substitute")
 REPORTS, REPORTED_SECONDS = "reports", "reported_seconds"
 
 _MARK_BYTES = 8
-_LOCK = (
-    select(summaries)
-    .where(summaries.c.prefix == bindparam("prefix"))
-    .where(summaries.c.request_id.in_(bindparam("ids", expanding=True)))
-    .order_by(summaries.c.request_id, summaries.c.tenant)
-    .with_for_update()
-)
 
 
 class Writer:
     def __init__(self, database: Database, prefix: str) -> None:
         self._prefix = prefix
-        self._put_summary = database.upsert(summaries)
+        dialect = database.dialect
+        self._lock = (
+            select(summaries)
+            .where(summaries.c.prefix == prefix, among(dialect, summaries.c.request_id))
+            .order_by(summaries.c.request_id, summaries.c.tenant)
+            .with_for_update()
+        )
+        self._add_summaries = putting(dialect, summaries.insert())
+        self._put_summaries = putting(dialect, database.upsert(summaries))
+        self._add_events = putting(dialect, tables.events.insert())
         more = tables.counts.c.amount + literal_column("excluded.amount")
-        self._add_count = database.upsert(tables.counts, amount=more)
+        self._add_counts = putting(dialect, database.upsert(tables.counts, amount=more))
 
     def add(self, connection: Connection, batch: Sequence[tuple[Event, bytes]]) -> int:
         """Each event comes with its bytes. Returns how many were new."""
         arrived: defaultdict[Key, list[tuple[Event, bytes]]] = defaultdict(list)
         for item in batch:
             arrived[item[0].tenant, item[0].request_id].append(item)
-        wanted = {"prefix": self._prefix, "ids": [request_id for _, request_id in arrived]}
-        known = {(row.tenant, row.request_id): row for row in connection.execute(_LOCK, wanted)}
+        rows = connection.execute(self._lock, {"among": [request_id for _, request_id in arrived]})
+        known = {(row.tenant, row.request_id): row for row in rows}
 
         new: list[dict[str, Any]] = []
         changed: list[dict[str, Any]] = []
@@ -77,14 +80,10 @@ class Writer:
                 name = {"prefix": self._prefix, "tenant": key[0], "request_id": key[1]}
                 (changed if row else new).append(name | _row(summary, seen))
                 stored.append(name | {"last": len(seen), "lines": b"\n".join(lines)})
-        for statement, rows in (
-            (summaries.insert(), new),  # of two that insert one row, one fails and starts again
-            (self._put_summary, changed),
-            (tables.events.insert(), stored),
-            (self._add_count, self._counts(added)),
-        ):
-            if rows:
-                connection.execute(statement, rows)
+        self._add_summaries(connection, new)  # of two that add one, one fails and starts again
+        self._put_summaries(connection, changed)
+        self._add_events(connection, stored)
+        self._add_counts(connection, self._counts(added))
         return len(added)
 
     def _counts(self, events: Iterable[Event]) -> list[dict[str, Any]]:

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from sqlalchemy import Connection, Engine, StaticPool, Table, create_engine, event, exc, make_url
 from sqlalchemy.dialects import postgresql, sqlite
 
-from shunter.errors import ShunterError
+from shunter.errors import MissingExtra, ShunterError
 from shunter.patience import Patience
 
 T = TypeVar("T")
@@ -22,7 +22,8 @@ _REVISION = "0001"
 class Database:
     def __init__(self, url: str, *, waits: bool = True) -> None:
         self._engine = _engine(url)
-        self._sqlite = self._engine.name == "sqlite"
+        self.dialect = self._engine.dialect
+        self._sqlite = self.dialect.name == "sqlite"
         self.name = self._engine.url.set(drivername=self._engine.name, query={}).render_as_string()
         # SQLite has one writer, so more threads would only queue on its lock.
         self._threads = ThreadPoolExecutor(1 if self._sqlite else 4, "shunter-ledger")
@@ -123,10 +124,7 @@ def _engine(address: str) -> Engine:
         try:
             engine = create_engine(url, hide_parameters=True, isolation_level="READ COMMITTED")
         except ImportError:
-            raise ShunterError(
-                "A PostgreSQL ledger needs the postgres extra. In Shunter's source folder, run: "
-                'pip install ".[postgres]"'
-            ) from None
+            raise MissingExtra("A PostgreSQL ledger", "postgres") from None
         # A process that is frozen in mid-transaction must not keep other requests' rows locked.
         _on_connect(engine, "SET idle_in_transaction_session_timeout = '10s'")
         return engine

@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 
 from shunter.contracts import limits
 from shunter.contracts.base import Model
-from shunter.contracts.codec import dumps, parse, validate
+from shunter.contracts.codec import dumps, encode, parse, validate
 from shunter.contracts.command import Command
 from shunter.contracts.packet import MAIN, Packet, within
 from shunter.contracts.remote import RemoteTask
@@ -109,6 +109,12 @@ class Branch:
             return self.held
         data = parse(self.held)
         return validate(Verdict, data) if "packet" in data else validate(Packet, data)
+
+    def expect(self, packet: Packet) -> None:
+        """If it holds this very packet, save parsing it. Encoding takes a third as long."""
+        unread = isinstance(self.held, bytes) and "record" not in vars(self)
+        if unread and self.held == encode(packet):
+            vars(self)["record"] = packet
 
     @property
     def packet(self) -> Packet:

@@ -5,43 +5,46 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, select
 
 from shunter.contracts.codec import digest, encode, parse, validate
 from shunter.contracts.packet import MAIN
 from shunter.contracts.result import Result
+from shunter.ledger.batches import among, putting
 from shunter.ledger.database import Database
 from shunter.ledger.entry import TOMBSTONE, Branch, Claim, Entry, Key
 from shunter.ledger.tables import branches, claims, payloads, requests
 
 _BRANCH = (branches.c.state.label("stage"), *branches.c["record", "since", "due"])
-_ENTRIES = (
-    select(requests, *_BRANCH)
-    .join(branches, (branches.c.request == requests.c.key) & (branches.c.branch == MAIN))
-    .where(requests.c.key.in_(bindparam("keys", expanding=True)))
-    .order_by(requests.c.key)  # every transaction locks in this order, so none deadlocks
-)
-_LOCKED_ENTRIES = _ENTRIES.with_for_update()
-_OPEN_BRANCHES = (
-    select(*branches.c["request", "branch"], *_BRANCH)
-    .where(branches.c.request.in_(bindparam("keys", expanding=True)))
-    .where(branches.c.branch != MAIN, branches.c.state != "done")
-    .order_by(branches.c.branch)
-)
-_CLAIMS = (
-    select(claims.c.request, claims.c.claim)
-    .where(claims.c.request.in_(bindparam("keys", expanding=True)))
-    .order_by(claims.c.position)
-)
 
 
 class Rows:
     def __init__(self, database: Database, prefix: str, swept_by: str) -> None:
         self._prefix, self._swept_by = prefix, swept_by
-        self._put_request = database.upsert(requests)
-        self._put_branch = database.upsert(branches)
-        self._put_claim = database.upsert(claims)
-        self._put_payload = database.upsert(payloads)
+        dialect = database.dialect
+        self._entries = (
+            select(requests, *_BRANCH)
+            .join(branches, (branches.c.request == requests.c.key) & (branches.c.branch == MAIN))
+            .where(among(dialect, requests.c.key))
+            .order_by(requests.c.key)  # every transaction locks in this order, so none deadlocks
+        )
+        self._locked_entries = self._entries.with_for_update()
+        self._open_branches = (
+            select(*branches.c["request", "branch"], *_BRANCH)
+            .where(among(dialect, branches.c.request))
+            .where(branches.c.branch != MAIN, branches.c.state != "done")
+            .order_by(branches.c.branch)
+        )
+        self._claims = (
+            select(claims.c.request, claims.c.claim)
+            .where(among(dialect, claims.c.request))
+            .order_by(claims.c.position)
+        )
+        self._add_requests = putting(dialect, requests.insert())
+        self._put_requests = putting(dialect, database.upsert(requests))
+        self._put_branches = putting(dialect, database.upsert(branches))
+        self._put_claims = putting(dialect, database.upsert(claims))
+        self._put_payloads = putting(dialect, database.upsert(payloads))
 
     def key(self, *parts: str) -> str:
         return digest(self._prefix, *parts)
@@ -49,16 +52,16 @@ class Rows:
     def load(
         self, connection: Connection, keys: Collection[Key], *, lock: bool
     ) -> dict[Key, Entry]:
-        query = _LOCKED_ENTRIES if lock else _ENTRIES
-        rows = connection.execute(query, {"keys": [self.key(*key) for key in keys]}).all()
+        query = self._locked_entries if lock else self._entries
+        rows = connection.execute(query, {"among": [self.key(*key) for key in keys]}).all()
         claimed = defaultdict(list)
         if with_claims := [row.key for row in rows if row.claims]:
-            for request, claim in connection.execute(_CLAIMS, {"keys": with_claims}):
+            for request, claim in connection.execute(self._claims, {"among": with_claims}):
                 claimed[request].append(Claim.model_validate(parse(claim)))
         others: dict[str, dict[str, Branch]] = defaultdict(dict)
         # A statement that waited for a lock would not see the branches opened meanwhile.
         if forked := [row.key for row in rows if row.forks and row.state == "open"]:
-            for row in connection.execute(_OPEN_BRANCHES, {"keys": forked}):
+            for row in connection.execute(self._open_branches, {"among": forked}):
                 others[row.request][row.branch] = _branch(row)
         return {
             (row.tenant, row.request_id): Entry(
@@ -132,15 +135,11 @@ class Rows:
                 if old is None or name not in old.payloads
             ]
         claimed.sort(key=lambda row: row["once"] is not None)  # let go, before another takes it
-        for statement, rows in (
-            (requests.insert(), new),
-            (self._put_request, changed),
-            (self._put_branch, moved),
-            (self._put_claim, claimed),
-            (self._put_payload, stored),
-        ):
-            if rows:
-                connection.execute(statement, rows)
+        self._add_requests(connection, new)
+        self._put_requests(connection, changed)
+        self._put_branches(connection, moved)
+        self._put_claims(connection, claimed)
+        self._put_payloads(connection, stored)
 
     def _branch_row(self, key: str, name: str, branch: Branch) -> dict[str, Any]:
         return {

@@ -13,6 +13,7 @@ from shunter.contracts.codec import decode, digest, dumps, parse
 from shunter.contracts.packet import MAIN, Packet
 from shunter.contracts.result import Result
 from shunter.decision import Decision, World
+from shunter.ledger.batches import among
 from shunter.ledger.database import Database
 from shunter.ledger.entry import BranchState, Claim, Entry, Key, Unfetched
 from shunter.ledger.rows import Rows
@@ -28,14 +29,18 @@ Lease = tuple[Key, str, int]
 
 # How long the winner of an advance has to publish, before the sweep does it too.
 UNSENT_SECONDS = 5
+_KEEP_OUTPUT = outbox.insert()
 
 
 def edit_of(packet: Packet, decide: Decide) -> Edit:
     """An edit that sees the request from the packet's branch, or sees none if that has ended."""
 
     def on_its_branch(entry: Entry | None, world: World) -> Decision:
-        known = entry and entry.state != "forgotten" and packet.branch in entry.branches
-        return decide(entry.on(packet.branch) if entry and known else None, world)
+        if entry is None or entry.state == "forgotten" or packet.branch not in entry.branches:
+            return decide(None, world)
+        entry = entry.on(packet.branch)
+        entry.branch.expect(packet)
+        return decide(entry, world)
 
     return packet.key, on_its_branch
 
@@ -57,11 +62,12 @@ class Decided:
 class Ledger:
     def __init__(self, database: Database, prefix: str, *, embedded: bool) -> None:
         """Both buses share ids and effects, but a keeper sweeps only what moves on its own bus."""
-        self.database = self._database = database
+        self.database = database
         self.prefix = prefix
         self._on_either_bus = (prefix, f"embedded:{prefix}")
         self._prefix = self._on_either_bus[embedded]
         self._rows = Rows(database, prefix, swept_by=self._prefix)
+        self._strike_off = delete(outbox).where(among(database.dialect, outbox.c.id))
 
     def key(self, *parts: str) -> str:
         """What stands for a request or a session in this deployment's rows."""
@@ -69,9 +75,9 @@ class Ledger:
 
     async def identity(self, proposal: str) -> str:
         """The name that this database was given by the first process to ask."""
-        keep = self._database.upsert(identity, name=identity.c.name).returning(identity.c.name)
+        keep = self.database.upsert(identity, name=identity.c.name).returning(identity.c.name)
         return str(
-            await self._database.write(lambda c: c.scalar(keep, {"row": 1, "name": proposal}))
+            await self.database.write(lambda c: c.scalar(keep, {"row": 1, "name": proposal}))
         )
 
     async def change(self, edits: Sequence[Edit], world: Callable[[], World]) -> Decided:
@@ -113,21 +119,19 @@ class Ledger:
             receipt = digest(self._prefix, now.now, versions, len(stored))
             due = now.after(UNSENT_SECONDS).timestamp()
             row = {"id": receipt, "prefix": self._prefix, "messages": pack(stored), "due": due}
-            connection.execute(outbox.insert(), row)
+            connection.execute(_KEEP_OUTPUT, row)
             return Decided(decisions, messages, receipt)
 
-        return await self._database.write(work) if edits else Decided([], [])
+        return await self.database.write(work) if edits else Decided([], [])
 
-    async def published(self, receipt: str) -> None:
-        await self._database.write(
-            lambda c: c.execute(delete(outbox).where(outbox.c.id == receipt))
-        )
+    async def published(self, *receipts: str) -> None:
+        await self.database.write(lambda c: c.execute(self._strike_off, {"among": list(receipts)}))
 
     async def unpublished(self, world: World) -> Decided | None:
         """The oldest batch that its winner did not publish in time. Other sweeps then leave it."""
         overdue = (outbox.c.prefix == self._prefix) & (outbox.c.due <= world.now.timestamp())
         oldest = select(outbox.c.id).where(overdue).order_by(outbox.c.due).limit(1)
-        receipt = await self._database.read(lambda connection: connection.scalar(oldest))
+        receipt = await self.database.read(lambda connection: connection.scalar(oldest))
         if receipt is None:
             return None
         take = (
@@ -136,7 +140,7 @@ class Ledger:
             .values(due=world.after(UNSENT_SECONDS).timestamp())
             .returning(outbox.c.messages)
         )
-        packed = await self._database.write(lambda connection: connection.scalar(take))
+        packed = await self.database.write(lambda connection: connection.scalar(take))
         return None if packed is None else Decided([], unpack(packed), receipt)
 
     async def claim(
@@ -154,7 +158,7 @@ class Ledger:
             self._rows.save(connection, before, {key: entry})
             return answer
 
-        return await self._database.write(work)
+        return await self.database.write(work)
 
     async def renew(self, leases: Collection[Lease], until: Callable[[], datetime]) -> set[Lease]:
         """Extend leases, and return those that are still held."""
@@ -176,7 +180,7 @@ class Ledger:
             connection.execute(renewed.values(due=until().timestamp()))
             return {ours[row] for row in held}
 
-        return await self._database.write(work)
+        return await self.database.write(work)
 
     async def fetch(self, key: Key, keys: Collection[str]) -> dict[str, Any]:
         """Those of these payloads that the request has."""
@@ -187,7 +191,7 @@ class Ledger:
             found = self._rows.payloads(connection, key, keys)
             return {name: parse(value).get("value") for name, value in found.items()}
 
-        return await self._database.read(work)
+        return await self.database.read(work)
 
     async def whole(self, result: Result) -> Result:
         """With the answer and output that were too large for its record, if they are still kept."""
@@ -210,7 +214,7 @@ class Ledger:
     async def read(self, keys: Collection[Key]) -> dict[Key, Entry]:
         if not keys:
             return {}
-        return await self._database.read(lambda c: self._rows.load(c, keys, lock=False))
+        return await self.database.read(lambda c: self._rows.load(c, keys, lock=False))
 
     async def sessions(self, wanted: Collection[Key], turns: int) -> dict[Key, list[Entry]]:
         """For each tenant and session id, its latest requests, the oldest first."""
@@ -241,7 +245,7 @@ class Ledger:
                     found.setdefault(hashes[row.session], []).append(entry.at_rest)
             return found
 
-        return await self._database.read(work)
+        return await self.database.read(work)
 
     async def overdue(self, now: datetime, but: Collection[BranchState], limit: int) -> list[Key]:
         """A request for each branch whose due time has come, the longest overdue first."""
@@ -253,7 +257,7 @@ class Ledger:
             .order_by(branches.c.due, requests.c.key)
             .limit(limit)
         )
-        return await self._database.read(lambda c: [(t, r) for t, r in c.execute(query)])
+        return await self.database.read(lambda c: [(t, r) for t, r in c.execute(query)])
 
     async def waiting(self, tenant: str | None = None) -> list[Result]:
         """The latest result of each request that waits for a person, the oldest first."""
@@ -266,5 +270,5 @@ class Ledger:
         )
         if tenant is not None:
             query = query.where(requests.c.tenant == tenant)
-        found = await self._database.read(lambda c: list(dict.fromkeys(c.scalars(query))))
+        found = await self.database.read(lambda c: list(dict.fromkeys(c.scalars(query))))
         return [decode(Result, result) for result in found]

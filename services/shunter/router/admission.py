@@ -24,6 +24,8 @@ from shunter.router.routing import Routing, route
 if TYPE_CHECKING:
     from shunter.router.judge import Opinion
 
+_UNREAD = Goal()  # as a default, pydantic would copy it deeply for each request
+
 
 @dataclass(frozen=True)
 class Arrival:
@@ -155,6 +157,7 @@ def first_packet(
         trace=trace,
         constraints=request.constraints,
         permissions=request.permissions,
+        goal=_UNREAD,
         budget=world.budget_for(request),
     )
     return _inherit(packet, parent, world) if parent else packet

@@ -80,7 +80,8 @@ class Run:
                 )
                 work.stop()
         action = self.gate.held.result()
-        await asyncio.wait([work.task])
+        if not work.task.done():
+            await asyncio.wait([work.task])
         await self._progress.close(whole=not isinstance(action, Failure))
         await self.gate.maker.finish(
             hurry=isinstance(action, Failure) and action.reason == "timeout"

@@ -60,6 +60,8 @@ def upgrade() -> None:
         Column("messages", LargeBinary, nullable=False),
         Column("due", Double, nullable=False),
     )
+    if op.get_bind().dialect.name == "postgresql":  # its rows do not live to repay compression
+        op.execute("ALTER TABLE shunter_outbox ALTER messages SET STORAGE EXTERNAL")
     op.create_table(
         "shunter_identity",
         Column("row", Integer, primary_key=True, autoincrement=False),
