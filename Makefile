@@ -4,11 +4,12 @@ BIN := .venv/bin
 # Written last, so that an interrupted install is done again.
 INSTALLED := .venv/.installed
 
-.PHONY: help install demo test lint contracts lock
+.PHONY: help install demo test bench lint contracts lock
 
 help:
 	@echo "make demo       run the support desk demo"
 	@echo "make test       run the tests; ARGS='-k fence' goes to pytest"
+	@echo "make bench      measure speed beside the baselines; see docs/benchmarks.md"
 	@echo "make lint       ruff on all code, mypy --strict on the source"
 	@echo "make contracts  export contracts/ and topics/ from the code"
 	@echo "make install    only set up .venv, as all of the above do first"
@@ -21,6 +22,9 @@ demo: $(INSTALLED)
 
 test: $(INSTALLED)
 	$(BIN)/pytest $(ARGS)
+
+bench: $(INSTALLED)
+	$(BIN)/python -m benchmarks.speed $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Measures the classifier on public intent sets, beside semantic-router where that is installed.
+"""Measures the classifier on public intent sets, beside semantic-router.
 
     OMP_NUM_THREADS=1 python -m benchmarks.routing DATA
 
@@ -8,54 +8,23 @@ The output is Markdown.
 """
 
 import argparse
-import statistics
-import time
-from collections.abc import Callable
-from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.routing.data import (
     DEFAULT_ENCODER,
-    Case,
-    Examples,
     by_domain,
     load,
     remembering,
     small_catalogs,
 )
+from benchmarks.routing.methods import Method, peers, shunter
 from benchmarks.routing.several import print_several
 from shunter.classifier.encoder import Encoder, load_encoder
-from shunter.classifier.model import Classifier
 
 THRESHOLD = 0.75
 SETS = ("clinc150", "banking77", "crosswoz", "hint3_sofmattress")
-
-Route = Callable[[str], tuple[str | None, float]]
-Method = Callable[[Examples, Encoder], Route]
-
-
-def shunter(examples: Examples, encoder: Encoder | None) -> Route:
-    classifier = Classifier(examples, encoder)
-
-    def route(text: str) -> tuple[str, float]:
-        guess = classifier.classify(text)
-        return guess.scores[0][0], guess.confidence
-
-    return route
-
-
-def peers() -> dict[str, Method]:
-    if find_spec("semantic_router") is None:
-        return {}
-    from benchmarks.routing.peer import semantic_router
-
-    return {
-        f"semantic-router, {how}": partial(semantic_router, aggregation=how)
-        for how in ("mean", "sum")
-    }
 
 
 class Verdicts:
@@ -114,39 +83,18 @@ def print_quality(data: Path, split: str, encoder: Encoder) -> None:
             print("|", " | ".join([trial, name, *cells]), "|", flush=True)
 
 
-def print_speed(examples: Examples, cases: list[Case], encoder: Encoder) -> None:
-    methods = {"Shunter": shunter} | dict(list(peers().items())[:1])
-    routes = {name: method(examples, encoder) for name, method in methods.items()}
-    routes["The encoder alone"] = encoder.encode
-    texts = list(dict.fromkeys(text for text, _ in cases))
-    rates = {name: [] for name in routes}
-    for turn in range(10):  # in turns, so that a busy moment does not fall on one method
-        batch = texts[turn::30]
-        for name, route in routes.items():
-            start = time.perf_counter()
-            for text in batch:
-                route(text)
-            rates[name].append(len(batch) / (time.perf_counter() - start))
-    print(f"\n| {len(examples)} intents, one thread | Texts a second |\n| --- | --- |")
-    for name, measured in rates.items():
-        print(f"| {name} | {statistics.median(measured):.0f} |")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
-    parser.add_argument("--only", choices=("quality", "several", "speed"))
+    parser.add_argument("--only", choices=("quality", "several"))
     arguments = parser.parse_args()
     encoder = remembering(load_encoder(arguments.encoder))
     if arguments.only in (None, "quality"):
         print_quality(arguments.data, arguments.split, encoder)
     if arguments.only in (None, "several"):
         print_several(arguments.data, arguments.split, encoder, THRESHOLD)
-    if arguments.only in (None, "speed"):
-        clinc = load(arguments.data / "clinc150", arguments.split)
-        print_speed(*clinc, load_encoder(arguments.encoder))
 
 
 if __name__ == "__main__":

@@ -5,9 +5,9 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import NamedTuple
 
 import psutil
 import psycopg
@@ -23,12 +23,12 @@ from tests.servers import Jaeger
 from tests.servers.process import wait_until
 
 
-@dataclass(frozen=True)
-class Drained:
+class Drained(NamedTuple):
     rate: float
     """Requests a second."""
     cpu: float
     """The subject's own milliseconds for each request."""
+    database_cpu: float
     memory: float
     """Megabytes resident at the end."""
 
@@ -40,6 +40,9 @@ class Subject:
     def cpu(self):
         return sum(sum(psutil.Process(p.pid).cpu_times()[:2]) for p in self.processes)
 
+    def database_cpu(self):
+        return 0
+
     def memory(self):
         return {p.name: psutil.Process(p.pid).memory_info().rss / 1e6 for p in self.processes}
 
@@ -49,7 +52,7 @@ class Subject:
         for process in self.processes:
             process.pause()
         names = self._publish(texts, intent)
-        used = self.cpu()
+        used, by_database = self.cpu(), self.database_cpu()
         for process in self.processes:
             process.resume()
         began = time.perf_counter()
@@ -59,8 +62,9 @@ class Subject:
             last = json.loads(results[-1])["request_id"]
             assert wait_until(lambda: len(self._jaeger.spans(last)) >= self.spans)
         seconds, used = time.perf_counter() - began, self.cpu() - used
+        costs = (1000 * s / len(texts) for s in (used, self.database_cpu() - by_database))
         self._check(names, results, intent)
-        return Drained(len(texts) / seconds, 1000 * used / len(texts), sum(self.memory().values()))
+        return Drained(len(texts) / seconds, *costs, sum(self.memory().values()))
 
     spans = 12
     """In a whole trace."""
@@ -86,6 +90,11 @@ class Shunter(Subject):
     def __init__(self, processes, driver, jaeger, ledger):
         super().__init__(processes, driver, jaeger)
         self._ledger = ledger
+
+    def database_cpu(self):
+        """Of all of the server's processes, if it is on this machine."""
+        found = psutil.process_iter(["name", "cpu_times"])
+        return sum(sum(p.info["cpu_times"][:4]) for p in found if p.info["name"] == "postgres")
 
     def _finish(self, number):
         """Until the event index has caught up."""
@@ -131,6 +140,12 @@ class Stage:
     def __init__(self, kafka, postgres):
         self.kafka, self._postgres = kafka, postgres
         self._admin = AdminClient({"bootstrap.servers": kafka})
+
+    def warm_up(self):
+        """The broker is several times slower until the JVM has compiled its paths."""
+        with self.baseline("relay") as relay, self.baseline("pipeline") as pipeline:
+            relay.drain(30_000)
+            pipeline.drain(5000)
 
     @contextmanager
     def baseline(self, name, jaeger=None):

@@ -1,0 +1,26 @@
+"""One line of the benchmark's table."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    what: str
+    value: float
+    unit: str
+    source: str = ""
+    """The measurements that it was worked out from."""
+    must: float | None = None
+    aim: float | None = None
+    """Which side of `must` it lies on says whether more is better."""
+
+    @property
+    def missed(self):
+        return self.must is not None and (self.value - self.must) * (self.aim - self.must) < 0
+
+    def __str__(self):
+        digits = 0 if self.value >= 20 else 2 if self.value < 5 else 1
+        shown = f"{self.value:,.{digits}f}{self.unit}"
+        targets = ("" if n is None else f"{n:g}{self.unit}" for n in (self.must, self.aim))
+        cells = [self.what, f"**{shown}, short**" if self.missed else shown, *targets, self.source]
+        return f"| {' | '.join(cells)} |"
