@@ -38,7 +38,7 @@ class Host:
     fleet: Fleet = field(default_factory=Fleet)
     scoreboard: Scoreboard = field(default_factory=Scoreboard)
     meter: Meter = field(default_factory=Meter)
-    _receipts: list[str] = field(default_factory=list, init=False)
+    _receipts: set[str] = field(default_factory=set, init=False)
 
     def world(self, role: Role) -> World:
         return World(role, self.catalog, self.fleet, self.clock())
@@ -66,10 +66,10 @@ class Host:
                 self.meter.letter(letter := decode(DeadLetter, message.value))
                 logs.letter(letter)
         if decided.receipt:
-            self._receipts.append(decided.receipt)
+            self._receipts.add(decided.receipt)
 
     async def strike_off(self) -> None:
         """All that has been sent, in one transaction. Left undone, the sweep sends it again."""
-        if receipts := self._receipts[:]:
+        if receipts := sorted(self._receipts):
             await self.ledger.published(*receipts)
-            del self._receipts[: len(receipts)]
+            self._receipts.difference_update(receipts)

@@ -141,15 +141,13 @@ class Node:
         await self._let_index_catch_up()
         if topics.EVENTS.name in self.loops:
             await self.loops.pop(topics.EVENTS.name).stop(linger=True)
+        await self.host.strike_off()
 
     async def close(self) -> None:
         """Stop at once. Whatever was in hand is delivered again, or found by the sweep."""
         others = [loop.task for name, loop in self.loops.items() if name != topics.EVENTS.name]
         try:
             await _cancel([*self._chores, *self._crew.tasks, *others])
-            with suppress(TimeoutError):
-                async with asyncio.timeout(_STRIKE_OFF_SECONDS):
-                    await self.host.strike_off()
             await self._let_index_catch_up()
         finally:
             await _cancel([loop.task for loop in self.loops.values()])
@@ -163,6 +161,7 @@ class Node:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_FAREWELL_SECONDS):
+                await self.host.strike_off()
                 while not indexer.task.done() and (
                     await indexer.subscription.behind() or indexer.serving
                 ):
