@@ -149,8 +149,11 @@ class Telemetry:
 @contextmanager
 def inside(request: Trace, span_id: str) -> Iterator[None]:
     """Make a span current, so that spans which users' code opens hang from it."""
-    carrier = {"traceparent": request.parent(span_id), "tracestate": request.state}
-    token = context.attach(_W3C.extract(carrier))
+    state = trace.TraceState.from_header([request.state]) if request.state else None
+    flags = trace.TraceFlags(int(request.sampled))
+    current = trace.SpanContext(int(request.trace_id, 16), int(span_id, 16), True, flags, state)
+    span = trace.NonRecordingSpan(current)
+    token = context.attach(trace.set_span_in_context(span, context.Context()))
     try:
         yield
     finally:

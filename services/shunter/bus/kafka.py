@@ -216,7 +216,8 @@ class KafkaBus:
             session_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
             # A partition that misses a long poll waits this long for the next.
-            fetch_max_wait_ms=250,
+            fetch_max_wait_ms=500,
+            max_partition_fetch_bytes=256 * 1024,  # a larger record still comes, alone
             no_reply=True,
             persistent=False,
         )

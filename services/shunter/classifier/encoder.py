@@ -1,7 +1,6 @@
 """The sentence encoder: a text in, a unit vector out, on one onnxruntime thread."""
 
 import numpy as np
-import onnxruntime
 from numpy.typing import NDArray
 
 from .tokens import load_tokeniser
@@ -21,6 +20,8 @@ class Encoder:
     fingerprint: str
 
     def __init__(self, files: ModelFiles) -> None:
+        import onnxruntime  # 25 MB, which a router on n-grams or an endpoint is spared
+
         self.fingerprint = files.fingerprint
         limit = min(files.settings.get("max_seq_length") or _MAX_TOKENS, _MAX_TOKENS)
         self._tokenise = load_tokeniser(files.tokenizer, limit)

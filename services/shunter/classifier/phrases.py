@@ -93,6 +93,12 @@ _WHETHER = re.compile(
             r"\bwhat (?:if|happens|would|will happen|do (?:i|we) (?:need|have to))\b",
             r"\bwhat(?:'s| is| are) [^,.;!?\n]{0,40}(?:polic(?:y|ies)|process|options|steps)\b",
             _OPENING + r"(?:suppose|supposing|hypothetically)\b",
+        ]
+    )
+)
+_WHETHER_IN_CHINESE = re.compile(
+    "|".join(
+        [
             # With "帮我" or "给我" the same forms are a polite order, like "can you".
             r"(?:能不能|可不可以|能否|可否|(?:可以|(?<![功性智])能)(?=[^,.;!?。\n]{0,30}[吗嗎么嘛?]))"
             r"(?![^,.;!?。\n]{0,4}(?:帮|幫|给我|替我|麻烦))(?!不能|不可以)",
@@ -113,4 +119,5 @@ def asks_whether(text: str) -> bool:
 
     A text that does both counts as asking: a needless confirmation costs less than a wrong deed.
     """
-    return bool(_WHETHER.search(normalise(text)))
+    text = normalise(text)
+    return bool(_WHETHER.search(text) or (not text.isascii() and _WHETHER_IN_CHINESE.search(text)))

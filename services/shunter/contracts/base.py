@@ -38,6 +38,15 @@ class Carried(Model):
 
     model_config = ConfigDict(extra="allow")
 
+    def but(self, **changes: Any) -> Self:
+        """A request makes dozens of copies. Being immutable, they can share all but the values."""
+        copy, put = object.__new__(type(self)), object.__setattr__
+        put(copy, "__dict__", self.__dict__ | changes)
+        put(copy, "__pydantic_fields_set__", self.__pydantic_fields_set__)
+        put(copy, "__pydantic_extra__", self.__pydantic_extra__)
+        put(copy, "__pydantic_private__", None)
+        return copy
+
 
 class Written(Model):
     """Written by people or by other programs, for whom null means "not given"."""
@@ -45,7 +54,7 @@ class Written(Model):
     @model_validator(mode="before")
     @classmethod
     def _drop_nulls(cls, data: Any) -> Any:
-        if isinstance(data, dict):
+        if isinstance(data, dict) and None in data.values():
             return {key: value for key, value in data.items() if value is not None}
         return data
 
@@ -105,7 +114,7 @@ def seconds(value: Any) -> Any:
 
 
 def _printable(value: str) -> str:
-    if re.search(r"[\x00-\x1f\x7f]", value):
+    if not value.isprintable() and re.search(r"[\x00-\x1f\x7f]", value):
         raise ValueError("must not contain control characters")
     return value
 

@@ -39,6 +39,9 @@ class Sweeper:
     async def _sweep(self) -> bool:
         """Returns whether there may be more to do at once."""
         host, began = self._host, self._host.clock()
+        if not await host.ledger.anything_due(began):
+            self._in_touch(host.clock())
+            return False
         if unsent := await host.ledger.unpublished(self._world()):
             await host.publish(unsent, began)
         now = host.clock()

@@ -6,7 +6,7 @@ from datetime import datetime
 from itertools import count
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, delete, func, select, tuple_, update
+from sqlalchemy import Connection, bindparam, delete, func, select, tuple_, update
 
 from shunter.bus.message import Message, messages_of, pack, unpack
 from shunter.contracts.codec import decode, digest, dumps, parse
@@ -30,6 +30,15 @@ Lease = tuple[Key, str, int]
 # How long the winner of an advance has to publish, before the sweep does it too.
 UNSENT_SECONDS = 5
 _KEEP_OUTPUT = outbox.insert()
+_UNSENT, _OVERDUE = (
+    select(table.c.due)
+    .where(table.c.prefix == bindparam("prefix"), table.c.due <= bindparam("now"))
+    .order_by(table.c.due)  # which makes PostgreSQL take the index
+    .limit(1)
+    .scalar_subquery()
+    for table in (outbox, branches)
+)
+_ANYTHING_DUE = select(func.coalesce(_UNSENT, _OVERDUE).is_not(None))
 
 
 def edit_of(packet: Packet, decide: Decide) -> Edit:
@@ -95,16 +104,16 @@ class Ledger:
             stored: list[Message] = []
 
             def make(key: Key, decide: Decide) -> Decision:
-                entry = after.get(key) or before.get(key)
-                try:
-                    return decide(entry and entry.on(MAIN), now)
-                except Unfetched as need:
-                    found = self._rows.payloads(connection, key, need.keys)
-                    found = dict.fromkeys(need.keys, b"{}") | found
+                while True:
+                    entry = after.get(key) or before.get(key)
+                    try:
+                        return decide(entry and entry.on(MAIN), now)
+                    except Unfetched as need:
+                        found = self._rows.payloads(connection, key, need.keys)
+                        found = dict.fromkeys(need.keys, b"{}") | found
                     for entries in (before, after):
                         if held := entries.get(key):
                             entries[key] = replace(held, payloads={**held.payloads, **found})
-                    return make(key, decide)
 
             for key, decide in edits:
                 decisions.append(decision := make(key, decide))
@@ -126,6 +135,11 @@ class Ledger:
 
     async def published(self, *receipts: str) -> None:
         await self.database.write(lambda c: c.execute(self._strike_off, {"among": list(receipts)}))
+
+    async def anything_due(self, now: datetime) -> bool:
+        """A quick look, for a sweep that mostly finds nothing."""
+        given = {"prefix": self._prefix, "now": now.timestamp()}
+        return bool(await self.database.read(lambda c: c.scalar(_ANYTHING_DUE, given)))
 
     async def unpublished(self, world: World) -> Decided | None:
         """The oldest batch that its winner did not publish in time. Other sweeps then leave it."""

@@ -67,6 +67,8 @@ class Progress:
         if self._text:
             with suppress(TimeoutError):  # the report matters more
                 await asyncio.wait_for(self._wake(), _LAST_PIECE_SECONDS)
+        else:  # they lead back to the run, whose packets would wait for the garbage collector
+            del self._mask, self._publish
 
     def _wake(self) -> asyncio.Task[None]:
         self._grown = True

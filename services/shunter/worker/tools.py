@@ -40,6 +40,12 @@ class TimedCall:
     seconds: float
 
 
+def _hold(held: asyncio.Future[Action], action: Action) -> NoReturn:
+    if not held.done():
+        held.set_result(action)
+    raise Stopped
+
+
 class Gate:
     """For one run of one agent."""
 
@@ -60,7 +66,9 @@ class Gate:
         # Another step's claim may yet turn out void, so it stands in for no approval here.
         self._claimed = {c.key for c in claims if c.branch == packet.branch or c.state == "done"}
         self._effects = [c for c in claims if (c.agent, c.branch) == (step.agent, packet.branch)]
-        self.maker = Maker(host, packet, spawn, self.hold)
+        self.held: asyncio.Future[Action] = asyncio.get_running_loop().create_future()
+        """What the run comes to, whatever the agent does next."""
+        self.maker = Maker(host, packet, spawn, partial(_hold, self.held))
         self._count = 0
         # A resumed agent's earlier calls, to be answered from the record in the same order.
         paused = [
@@ -73,13 +81,9 @@ class Gate:
         ]
         self._earlier = [c for c in (paused[-1] if paused else []) if c.ok and not c.omitted]
         self.calls: list[TimedCall] = []
-        self.held: asyncio.Future[Action] = asyncio.get_running_loop().create_future()
-        """What the run comes to, whatever the agent does next."""
 
     def hold(self, action: Action) -> NoReturn:
-        if not self.held.done():
-            self.held.set_result(action)
-        raise Stopped
+        _hold(self.held, action)
 
     async def make_approved_call(self) -> None:
         """The runtime makes it, so that it has the approved arguments whatever the agent does."""
