@@ -10,7 +10,7 @@ import pytest
 
 from shunter.adapters import model_client
 from shunter.adapters.model_client import check_endpoint
-from shunter.classifier.encoder import EncoderUnavailable
+from shunter.classifier.vectors import EncoderUnavailable
 from shunter.contracts.policy import Endpoint
 from shunter.errors import ShunterError
 from shunter.router.endpoints import RemoteEncoder

@@ -128,7 +128,7 @@ class Loop(Generic[R]):
     async def _run(self) -> None:
         while not self._stopping:
             self._polling = True
-            room = min(BATCH, await self.service.room())
+            room = await self.service.room()
             batch = await self.subscription.poll(room, POLL_SECONDS if room else 0)
             self._polling = False
             if batch:

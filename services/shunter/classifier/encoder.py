@@ -1,17 +1,15 @@
 """The sentence encoder: a text in, a unit vector out, on one onnxruntime thread."""
 
 import numpy as np
+import onnxruntime
 from numpy.typing import NDArray
 
 from .tokens import load_tokeniser
+from .vectors import EncoderUnavailable
 from .weights import ModelFiles, find_model
 
 _MAX_TOKENS = 128
 _MAX_CHARACTERS = 16 * _MAX_TOKENS  # enough to fill the tokens; it bounds the tokeniser's work
-
-
-class EncoderUnavailable(Exception):
-    """The model could not be found, downloaded or read."""
 
 
 class Encoder:
@@ -20,8 +18,6 @@ class Encoder:
     fingerprint: str
 
     def __init__(self, files: ModelFiles) -> None:
-        import onnxruntime  # 25 MB, which a router on n-grams or an endpoint is spared
-
         self.fingerprint = files.fingerprint
         limit = min(files.settings.get("max_seq_length") or _MAX_TOKENS, _MAX_TOKENS)
         self._tokenise = load_tokeniser(files.tokenizer, limit)

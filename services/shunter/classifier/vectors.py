@@ -23,6 +23,10 @@ _PROBE = "where is my parcel 我的快递"
 _LOCK_SECONDS = 5
 
 
+class EncoderUnavailable(Exception):
+    """The model could not be found, downloaded or read."""
+
+
 class Embedder(Protocol):
     @property
     def fingerprint(self) -> str:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import track
 
 from shunter.catalog.project import Project
-from shunter.classifier.encoder import EncoderUnavailable
+from shunter.classifier.vectors import EncoderUnavailable
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import digest
 from shunter.errors import ShunterError

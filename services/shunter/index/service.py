@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from shunter.bus.interface import Bus
-from shunter.bus.loop import BATCH, Service
+from shunter.bus.loop import Service
 from shunter.bus.message import Delivery
 from shunter.contracts import topics
 from shunter.contracts.codec import Unreadable, decode
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 # Letting events gather makes one row of most of a request's, and spares the ledger transactions.
 _GATHER_SECONDS = 0.05
+BATCH = 1000  # events are small, and a request has several
 
 
 class Indexer(Service[Event]):

@@ -109,7 +109,7 @@ class RemoteEncoder:
 
 
 def _unavailable(message: str) -> Exception:
-    from shunter.classifier.encoder import EncoderUnavailable
+    from shunter.classifier.vectors import EncoderUnavailable
 
     return EncoderUnavailable(message)
 

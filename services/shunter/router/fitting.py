@@ -22,7 +22,7 @@ def fit(catalog: Catalog, *, or_ngrams: bool) -> tuple[Reader, str]:
     With `or_ngrams` it goes on without an encoder that cannot be had. A router that may be one of
     several replicas must not, since it would route differently from the others.
     """
-    from shunter.classifier.encoder import EncoderUnavailable
+    from shunter.classifier.vectors import EncoderUnavailable
 
     if catalog.policy.judge:
         from shunter.adapters.model_client import check_endpoint
@@ -50,7 +50,7 @@ def fit(catalog: Catalog, *, or_ngrams: bool) -> tuple[Reader, str]:
 
 
 def classifier_for(catalog: Catalog, *, or_ngrams: bool) -> tuple["Classifier", str]:
-    from shunter.classifier.encoder import EncoderUnavailable
+    from shunter.classifier.vectors import EncoderUnavailable
 
     taught = _Taught(catalog.intents_version, catalog)
     try:
@@ -92,10 +92,13 @@ def _fitted(taught: _Taught, encoder: Any) -> tuple["Classifier", str]:
 
 @lru_cache(maxsize=1)
 def _load(encoder: str | Endpoint) -> Any:
-    from shunter.classifier.encoder import load_encoder
-
+    """Each kind is imported only when it is used: onnxruntime and the hub's client take 40 MB."""
+    if encoder == "none":
+        return None
     if isinstance(encoder, Endpoint):
         from shunter.router.endpoints import RemoteEncoder
 
         return RemoteEncoder(encoder)
-    return None if encoder == "none" else load_encoder(encoder)
+    from shunter.classifier.encoder import load_encoder
+
+    return load_encoder(encoder)
