@@ -1,6 +1,7 @@
 """Shunter and its baselines as processes, each on topics of its own, warm and ready."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -123,8 +124,10 @@ class Calfkit(Subject):
         self._sender = sender
 
     def _publish(self, texts, intent):
+        self._sender.send_signal(signal.SIGCONT)
         print(len(texts), file=self._sender.stdin, flush=True)
         assert self._sender.stdout.readline() == "sent\n"
+        self._sender.send_signal(signal.SIGSTOP)  # or it would parse the replies, and take a core
 
     def _collect(self, number):
         """Its inbox also gets a record for each step."""
@@ -171,8 +174,14 @@ class Stage:
             driver = stack.enter_context(self._topics(prefix, ["requests", "results"]))
             process = stack.enter_context(Program("calfkit", argv("serve"), alone))
             assert wait_until(lambda: any("-back" in name for name in self._topics_of(prefix)))
-            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-            sender = stack.enter_context(subprocess.Popen(argv("send"), env=alone, **pipes))
+            pipes = {
+                "stdin": subprocess.PIPE,
+                "stdout": subprocess.PIPE,
+                "stderr": subprocess.DEVNULL,
+            }
+            sender = stack.enter_context(
+                subprocess.Popen(argv("send"), env=alone, text=True, **pipes)
+            )
             stack.callback(sender.kill)
             subject = Calfkit([process], driver, sender)
             subject._publish([TEXT] * 50, None)
