@@ -83,7 +83,7 @@ class Scoreboard:
 class Fleet:
     """Everyone's latest heartbeat, and what this router has sent since.
 
-    Decisions read it on the ledger's thread while heartbeats arrive on the event loop, so the
+    Decisions read it on SQLite's thread while heartbeats arrive on the event loop, so the
     table of heartbeats is replaced and never changed in place.
     """
 

@@ -40,7 +40,7 @@ R = TypeVar("R", bound=Record)
 
 log = logging.getLogger(__name__)
 
-BATCH = 500
+BATCH = 250  # deciding them holds the event loop for some tens of milliseconds
 POLL_SECONDS = 1
 _LINGER_SECONDS = 0.05
 
