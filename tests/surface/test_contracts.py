@@ -1,5 +1,7 @@
 import json
 import re
+from contextlib import suppress
+from datetime import UTC
 from pathlib import Path
 
 import jsonschema
@@ -10,7 +12,8 @@ from hypothesis import strategies as st
 
 from shunter.contracts import export
 from shunter.contracts.codec import Unreadable, decode, encode
-from shunter.contracts.packet import Packet
+from shunter.contracts.packet import Fact, Packet, Step
+from shunter.contracts.report import Answer, Call, Failure, Handoff, Proposal, Report
 from shunter.contracts.request import Request, read_request
 from shunter.contracts.samples import samples
 
@@ -107,3 +110,54 @@ def test_any_bytes_are_a_request_or_unreadable(value):
         detail = read_request(encode(request)).fingerprint()
         assert detail == request.fingerprint()
     assert detail
+
+
+NUMBERS = VALUES | st.integers(2**64, 2**200)
+DATA = st.dictionaries(st.text(), NUMBERS, max_size=3)
+MOMENTS = st.datetimes(timezones=st.just(UTC))
+ACTIONS = (
+    st.builds(Answer, text=st.text(), output=NUMBERS)
+    | st.builds(Handoff, to=st.text(), constraints=DATA)
+    | st.builds(Proposal, tool=st.text(), arguments=DATA)
+    | st.builds(Failure, reason=st.text())
+)
+CALLS = st.builds(Call, arguments=DATA, result=NUMBERS)
+REPORTS = st.builds(Report, action=ACTIONS, calls=st.lists(CALLS, max_size=2), facts=DATA)
+PACKETS = st.builds(
+    decode(Packet, frozen("packet.v1")).but,
+    version=st.integers(0),
+    facts=st.dictionaries(st.text(), st.builds(Fact, value=NUMBERS, at=MOMENTS), max_size=3),
+    constraints=DATA,
+    trail=st.lists(st.builds(Step, report=st.none() | REPORTS), max_size=3),
+)
+
+
+@given(PACKETS)
+def test_any_packet_comes_back_equal_and_with_the_same_bytes(packet):
+    """The fence counts on both."""
+    again = decode(Packet, encode(packet))
+    assert (again, encode(again)) == (packet, encode(packet))
+
+
+@given(PACKETS, st.integers(0), NUMBERS)
+def test_an_advance_keeps_what_any_later_minor_version_added(packet, minor, value):
+    later = json.loads(encode(packet)) | {"schema": f"shunter.packet/1.{minor}"}
+    for part in (later, later["goal"], later["budget"], *later["trail"], *later["facts"].values()):
+        part["added"] = value
+    advanced = decode(Packet, json.dumps(later).encode()).but(version=packet.version + 1)
+    assert json.loads(encode(advanced)) == later | {"version": packet.version + 1}
+
+
+@given(st.data(), NUMBERS)
+def test_a_packet_with_any_one_value_replaced_is_read_or_unreadable(data, value):
+    part = sample = json.loads(frozen("packet.v1"))
+    while True:
+        key = data.draw(st.sampled_from(list(part) if isinstance(part, dict) else range(len(part))))
+        if not (isinstance(part[key], dict | list) and part[key] and data.draw(st.booleans())):
+            break
+        part = part[key]
+    part[key] = value
+    with suppress(Unreadable):
+        sample = encode(decode(Packet, json.dumps(sample).encode()))
+    if isinstance(sample, bytes):
+        assert encode(decode(Packet, sample)) == sample

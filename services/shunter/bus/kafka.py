@@ -6,13 +6,15 @@ aiokafka's own, because it has to be replaced after a failure.
 """
 
 import asyncio
+import random
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError, KafkaError, MessageSizeTooLargeError
+from aiokafka.partitioner import murmur2
 from faststream import AckPolicy
 from faststream.kafka import KafkaBroker
 from faststream.kafka.security import parse_security
@@ -20,7 +22,6 @@ from faststream.kafka.security import parse_security
 from shunter.bus import kafka_groups, kafka_topics
 from shunter.bus.interface import Lag
 from shunter.bus.kafka_readers import KafkaReader, KafkaSubscription, stop
-from shunter.bus.kafka_sending import Outgoing, send
 from shunter.bus.message import Message
 from shunter.bus.seal import HEADER, Seal
 from shunter.bus.security import Unwelcome, uses_tokens, why_not
@@ -36,6 +37,7 @@ SESSION_SECONDS = 10
 # aiokafka retries a send for ever, so a wedged producer is noticed only by the time that it takes.
 _SEND_SECONDS = 30
 _OURS = ""
+_hash = lru_cache(maxsize=8192)(murmur2)  # it is pure Python, and a request's records share a key
 
 
 class KafkaBus:
@@ -109,9 +111,20 @@ class KafkaBus:
 
     async def _send(self, lane: str, messages: Sequence[Message]) -> None:
         producer = await self._connected_producer(lane)
+        # Not `send_batch`, which merges nothing, and times out when many calls wait at once.
+        acknowledgements = []
         try:
             async with asyncio.timeout(_SEND_SECONDS):
-                await send(producer, [self._outgoing(message) for message in messages])
+                for message in messages:
+                    acknowledgements.append(
+                        await producer.send(
+                            self._full(message.topic),
+                            message.value,
+                            key=None if message.key is None else message.key.encode(),
+                            headers=self._headers(message),
+                        )
+                    )
+                await asyncio.gather(*acknowledgements)
         except (KafkaError, TimeoutError):
             # A failed batch has used up sequence numbers, which can wedge an idempotent producer.
             if self._producers.get(lane) is producer:
@@ -121,14 +134,13 @@ class KafkaBus:
                 stopping.add_done_callback(self._stopping.discard)
             raise
 
-    def _outgoing(self, message: Message) -> Outgoing:
-        topic, key = self._full(message.topic), message.key
+    def _headers(self, message: Message) -> list[tuple[str, bytes]]:
         headers = [(name, value.encode()) for name, value in message.headers.items()]
         if message.traceparent:
             headers.append(("traceparent", message.traceparent.encode()))
         if message.ours and (seal := self._seal_on(message.topic)):
-            headers.append((HEADER, seal.of(topic, message.value)))
-        return Outgoing(topic, None if key is None else key.encode(), message.value, headers)
+            headers.append((HEADER, seal.of(self._full(message.topic), message.value)))
+        return headers
 
     def _seal_on(self, topic: str) -> Seal | None:
         return self._seal if is_sealed(topic) else None
@@ -243,7 +255,11 @@ class KafkaBus:
         async with self._connecting:
             if lane not in self._producers:
                 producer = AIOKafkaProducer(
-                    **self._connection, acks="all", enable_idempotence=True, max_batch_size=262144
+                    **self._connection,
+                    acks="all",
+                    enable_idempotence=True,
+                    max_batch_size=262144,
+                    partitioner=_partition,
                 )
                 self._producers[lane] = await self._started(producer, partial(stop, producer))
             return self._producers[lane]
@@ -285,6 +301,13 @@ class KafkaBus:
         await asyncio.gather(*map(stop, clients))
         if self._admin is not None:
             await self._admin.close()
+
+
+def _partition(key: bytes | None, partitions: list[int], available: list[int]) -> int:
+    """As Java's client chooses."""
+    if key is None:
+        return random.choice(available or partitions)
+    return partitions[int(_hash(key) & 0x7FFFFFFF) % len(partitions)]
 
 
 def _lane(topic: str) -> str:

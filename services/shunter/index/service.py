@@ -18,7 +18,7 @@ from shunter.ledger.store import Decided
 log = logging.getLogger(__name__)
 
 # Letting events gather makes one row of most of a request's, and spares the ledger transactions.
-_GATHER_SECONDS = 0.05
+_GATHER_SECONDS = 0.1
 BATCH = 1000  # events are small, and a request has several
 
 

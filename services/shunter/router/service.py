@@ -5,7 +5,6 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from shunter.bus.letters import CRASHED
 from shunter.bus.loop import Service
@@ -25,8 +24,6 @@ from shunter.router.admission import Admission, Arrival
 from shunter.router.judge import consult
 from shunter.router.reading import Reader
 from shunter.router.upstream import Upstream, trace_of
-
-T = TypeVar("T")
 
 
 class Intake(Service[Request]):
@@ -64,12 +61,12 @@ class Intake(Service[Request]):
         )
         pasts = [known.get((r.tenant, r.session_id or ""), []) for r in requests]
         recent = [sessions.remembered(past, world()) if past else [] for past in pasts]
-        goals = await _read(
-            lambda: [
-                reader.read(request, sessions.history(turns, reader.catalog))
-                for request, turns in zip(requests, recent, strict=True)
-            ]
-        )
+        readings = [
+            partial(reader.read, request, sessions.history(turns, reader.catalog))
+            for request, turns in zip(requests, recent, strict=True)
+        ]
+        named = all(request.intent or request.plan for request in requests)
+        goals = [reading() for reading in readings] if named else await _read(readings)
         edits: list[Edit] = []
         for (delivery, request), goal, past, turns in zip(batch, goals, pasts, recent, strict=True):
             parent = parents.get((request.tenant, request.parent or ""))
@@ -146,23 +143,28 @@ class Rerouting(Service[Verdict]):
 
     async def decide(self, batch: Sequence[tuple[Delivery, Verdict]]) -> Decided:
         reader = self._reader()
-        packets = [verdict.packet for _, verdict in batch]
-        goals: Sequence[Goal | None] = [None] * len(packets)
-        if any(packet.goal.intent is None for packet in packets):
-            goals = await _read(
-                lambda: [reader.read_again(p) if p.goal.intent is None else None for p in packets]
-            )
+        unread = {n: v.packet for n, (_, v) in enumerate(batch) if v.packet.goal.intent is None}
+        found = await _read([partial(reader.read_again, packet) for packet in unread.values()])
+        goals = dict(zip(unread, found, strict=True))
         edits = [
-            edit_of(verdict.packet, partial(admission.reroute, verdict, goal))
-            for (_, verdict), goal in zip(batch, goals, strict=True)
+            edit_of(verdict.packet, partial(admission.reroute, verdict, goals.get(n)))
+            for n, (_, verdict) in enumerate(batch)
         ]
         return await self.host.ledger.change(edits, _under(reader, self.world))
 
 
-async def _read(work: Callable[[], T]) -> T:
+async def _read(readings: Sequence[Callable[[], Goal]]) -> list[Goal]:
     """Off the loop. An encoder behind an endpoint may be away, which is no request's fault."""
     patiently = Patience("The encoder", lambda error: isinstance(error, ShunterError), waits=True)
-    return await patiently(lambda: asyncio.to_thread(work))
+
+    async def read(part: Sequence[Callable[[], Goal]]) -> list[Goal]:
+        return await patiently(lambda: asyncio.to_thread(lambda: [reading() for reading in part]))
+
+    # In two threads, so that one is in the encoder while the other waits for the GIL.
+    halves = readings[: len(readings) // 2], readings[len(readings) // 2 :]
+    return [
+        goal for half in await asyncio.gather(*map(read, filter(None, halves))) for goal in half
+    ]
 
 
 def _under(reader: Reader, world: Callable[[], World]) -> Callable[[], World]:
