@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from shunter.contracts.event import Event
-from shunter.contracts.packet import MAIN, within
+from shunter.contracts.packet import MAIN, owner_of, within
 
 # Within one version, the advance comes first, then the verdicts on what it published.
 _VERDICTS = {"validated": 1, "fell_back": 2}
@@ -42,7 +42,7 @@ def _one_request(events: dict[str, Event]) -> list[Event]:
         if name == MAIN:
             return []
         version, number = places.get(name, (0, 0))  # taken over from another request
-        return [*position(name.rpartition("/")[0]), (version, len(_VERDICTS) + 1, number, name)]
+        return [*position(owner_of(name)), (version, len(_VERDICTS) + 1, number, name)]
 
     def order(event: Event) -> list[tuple[int, int, int, str]]:
         return [*position(event.branch), (event.version, _VERDICTS.get(event.type, 0), 0, "")]

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from shunter.contracts.base import Carried, Record, tag
 from shunter.contracts.command import Command
 from shunter.contracts.plan import PlanStep
-from shunter.contracts.report import Failure, Report
+from shunter.contracts.report import Action, Failure, Report
 from shunter.contracts.request import Request
 from shunter.contracts.result import Effect, Evidence, StepStatus, Wait
 
@@ -33,6 +33,11 @@ Why = Literal["first", "handoff", "retry", "substitute", "resume"]
 def within(branch: str, owner: str) -> bool:
     """Whether a branch is that one, or runs a step of its plan at any depth."""
     return f"{branch}/".startswith(f"{owner}/")
+
+
+def owner_of(branch: str) -> str:
+    """The branch whose plan this one runs a step of."""
+    return branch.rpartition("/")[0]
 
 
 class Trace(Carried):
@@ -245,9 +250,20 @@ class Packet(Record, Carried):
         return self.request.tenant, self.request_id
 
     @property
+    def first_key(self) -> tuple[str, str]:
+        """That of the request which this one continues, or else its own."""
+        return self.request.tenant, (self.continues or self).request_id
+
+    @property
     def step(self) -> Step:
         """The latest attempt."""
         return self.trail[-1]
+
+    @property
+    def action(self) -> Action | None:
+        """What the latest attempt came to, once it has been reported."""
+        report = self.step.report if self.trail else None
+        return report.action if report else None
 
     @property
     def leg(self) -> list[Step]:
@@ -300,6 +316,9 @@ class Packet(Record, Carried):
         """The request's text, and whatever the caller added when asked what was meant."""
         added = [r.command.text or "" for r in self.rulings if r.wait.reason == "unsure_intent"]
         return "\n".join([(self.continues or self.request).text, *filter(None, added)])
+
+    def lacks(self, permissions: list[str]) -> list[str]:
+        return [name for name in permissions if name not in self.permissions]
 
     def ruled(self, wait: Wait, command: Command, at: datetime) -> "Packet":
         """With its wait consumed."""

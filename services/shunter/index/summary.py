@@ -6,6 +6,7 @@ from typing import get_args
 
 from shunter.contracts.base import clip
 from shunter.contracts.event import Event
+from shunter.contracts.packet import MAIN
 from shunter.contracts.result import Ending, Waiting
 
 IN_PROGRESS = "in_progress"
@@ -55,9 +56,9 @@ class Summary:
             self.agents.append(data["agent"])
         if self.final:
             return
-        if event.branch == "main" and event.type in ("routed", "settled"):
+        if event.branch == MAIN and event.type in ("routed", "settled"):
             self.intent = data.get("intent", self.intent)
-        if event.branch == "main" and event.type == "settled":
+        if event.branch == MAIN and event.type == "settled":
             self.status, self.reason, self.branches = data["status"], data["reason"], {}
             return
         version = self.branches.get(event.branch, (-1,))[0]

@@ -30,7 +30,7 @@ def of(entry: Entry, packet: Packet, end: End) -> Said:
         return Said(end.detail or wording.say(packet.language, "resolved"))
     if packet.plan and packet.plan.source != "consult":
         return _of_plan(entry, packet.plan, packet.language, end.status == "completed")
-    action = packet.step.report.action if packet.trail and packet.step.report else None
+    action = packet.action
     if end.reason != "answered" or not isinstance(action, Answer):
         return Said()
     text, output = action.text, action.output

@@ -14,7 +14,7 @@ from itertools import islice
 from shunter.contracts import limits
 from shunter.contracts.base import Record, clip
 from shunter.contracts.codec import dumps
-from shunter.contracts.packet import Packet, Part, PlanSource, Progress, within
+from shunter.contracts.packet import Packet, Part, PlanSource, Progress, owner_of, within
 from shunter.contracts.verdict import End, Route, Verdict
 from shunter.decision import World
 from shunter.keeper import answers, parts, schedule
@@ -133,7 +133,7 @@ def join(entry: Entry, packet: Packet, end: End, cause: str | None, world: World
     """End a step's branch, and move the plan above it on."""
     packet = fence.next_version(entry, packet.but(wait=None))
     answer = answers.of(entry, packet, end)
-    entry = fence.advance(entry, "done", packet, world, None).on(packet.branch.rpartition("/")[0])
+    entry = fence.advance(entry, "done", packet, world, None).on(owner_of(packet.branch))
     above = parts.returned(fence.next_version(entry, entry.packet), packet, world)
     owner = Owner(entry, above, world, cause)
     running = next(part for part in owner.plan.parts if part.branch == packet.branch)

@@ -85,7 +85,7 @@ def packet_for(
 
 
 def _goal(owner: Packet, plan: Progress, step: PlanStep | None, world: World) -> Goal:
-    action = owner.step.report.action if owner.trail and owner.step.report else None
+    action = owner.action
     if plan.source == "consult" and step and isinstance(action, Consult):
         sender, to = owner.step.agent, action.asks[plan.steps.index(step)].to
         agent, intent = access.consult_target(world.catalog, sender, owner.step.intent, to)

@@ -35,7 +35,7 @@ def source_for(packet: Packet, catalog: Catalog) -> PlanSource | None:
 
 def plan_from(source: PlanSource, packet: Packet, catalog: Catalog) -> Plan:
     """The plan, once it is checked. Raises `NotAllowed`."""
-    action = packet.step.report.action if packet.trail and packet.step.report else None
+    action = packet.action
     if source == "consult" and isinstance(action, Consult):
         return _consultations(action, packet, catalog)
     if source == "intents":
@@ -53,7 +53,7 @@ def plan_from(source: PlanSource, packet: Packet, catalog: Catalog) -> Plan:
     if problem := next(problems(plan, catalog, known), None):
         raise NotAllowed("invalid_plan", problem)
     for step, needed in _permissions(plan, catalog, []):
-        if lacking := [name for name in needed if name not in packet.permissions]:
+        if lacking := packet.lacks(needed):
             raise NotAllowed("permission_denied", f"the step {step} needs {', '.join(lacking)}")
     return plan
 

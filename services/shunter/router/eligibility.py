@@ -97,7 +97,7 @@ def _fitness(
     catalog, name = world.catalog, candidate.agent
     agent = catalog.agents[name]
     capabilities = catalog.capabilities(name, candidate.capabilities)
-    if lacking := [p for p in agent.permissions if p not in packet.permissions]:
+    if lacking := packet.lacks(agent.permissions):
         return "permission", f"the caller lacks {', '.join(lacking)}"
     if not access.cleared(catalog, name, intent):
         return (

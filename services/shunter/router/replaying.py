@@ -143,7 +143,7 @@ def _objection(packet: Packet, agent: str, world: World) -> tuple[str, str] | No
     if name not in catalog.intents and name not in catalog.capability_intents:
         return "unknown_intent", f"the catalog has no intent {name}"
     intent = catalog.intent(name)
-    if lacking := [p for p in intent.permissions if p not in packet.permissions]:
+    if lacking := packet.lacks(intent.permissions):
         return "permission", f"{name} needs {', '.join(lacking)}"
     if intent.review:
         return "review_required", f"{name} is for a person"

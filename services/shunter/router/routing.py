@@ -68,7 +68,7 @@ def _route(packet: Packet, why: Why, world: World) -> Routing:
         return Routing(packet, review("unknown_intent", detail))
 
     intent = catalog.intent(goal.intent)
-    if lacking := [p for p in intent.permissions if p not in packet.permissions]:
+    if lacking := packet.lacks(intent.permissions):
         return Routing(packet, _forbid(f"{goal.intent} needs {', '.join(lacking)}"))
     if intent.review and goal.layer != "person":
         return Routing(packet, review("review_required", f"{goal.intent} is for a person"))
@@ -93,8 +93,7 @@ def _plan(packet: Packet, source: PlanSource, world: World) -> Fork | Hold | End
 
 def _hand_off(packet: Packet, world: World) -> Packet:
     """Take the goal from the agent's own report, and check again what the validator checked."""
-    step = packet.step
-    handoff = step.report.action if step.report else None
+    step, handoff = packet.step, packet.action
     if not isinstance(handoff, Handoff) or not packet.leg:
         raise access.NotAllowed("handoff_not_allowed", f"{step.agent} did not hand off")
     agent, intent = access.handoff_target(

@@ -8,7 +8,7 @@ from typing import Any
 from shunter.contracts import limits
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import dumps
-from shunter.contracts.packet import Packet, Part
+from shunter.contracts.packet import Packet, Part, owner_of
 from shunter.contracts.report import Compression
 from shunter.host import Host
 from shunter.ledger import payloads
@@ -24,7 +24,7 @@ def earlier_parts(entry: Entry) -> dict[str, Part]:
     """The steps that this branch comes after, in its own plan and in those above, oldest first."""
     found: dict[str, Part] = {}
     while (assignment := entry.packet.assignment) is not None:
-        entry = entry.on(entry.name.rpartition("/")[0])
+        entry = entry.on(owner_of(entry.name))
         plan = entry.packet.plan
         if plan is None or plan.source == "consult":
             break  # a consultation is told what it needs, and no more

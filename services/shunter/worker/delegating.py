@@ -240,12 +240,11 @@ async def _standing(peer: "Peer", remote: RemoteTask) -> Standing | None:
 
 
 def _key_for(packet: Packet, side_effect: bool) -> str:
-    first = packet.continues.request_id if packet.continues else packet.request_id
     step, branch = packet.step, None if side_effect else packet.branch
     # Steps that ask for different things are different tasks. A replanned step is the same one.
     given = {name: fact.value for name, fact in packet.facts.items() if fact.source == "plan"}
     asked = packet.assignment and packet.assignment.text, given
-    return digest((packet.request.tenant, first), step.agent, step.capabilities, branch, asked)
+    return digest(packet.first_key, step.agent, step.capabilities, branch, asked)
 
 
 def _binds(claim: Claim) -> bool:

@@ -20,8 +20,7 @@ Permit = Literal["go", "done", "fenced", "unknown", "other_arguments", "busy", "
 
 def key_for(packet: Packet, name: str, tool: Tool, arguments: dict[str, Any]) -> str:
     """The same across retries, substitutes and resumes, and in a request that continues this."""
-    first = packet.continues.request_id if packet.continues else packet.request_id
-    return digest((packet.request.tenant, first), name, _values(arguments, tool.distinct_by))
+    return digest(packet.first_key, name, _values(arguments, tool.distinct_by))
 
 
 def once_for(packet: Packet, name: str, tool: Tool, arguments: dict[str, Any]) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any
 from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.catalog import Catalog
-from shunter.contracts.packet import Packet, Step, Turn
+from shunter.contracts.packet import Packet, Step, Turn, owner_of
 from shunter.contracts.report import Answer, Failure
 from shunter.ledger.entry import Entry
 from shunter.policy import facts
@@ -90,7 +90,7 @@ def _remaining(entry: Entry) -> list[dict[str, Any]] | None:
     assignment = entry.packet.assignment
     if assignment is None or assignment.step is not None:
         return None
-    plan, begun = entry.others[entry.name.rpartition("/")[0]].packet.plan, assignment.begun
+    plan, begun = entry.others[owner_of(entry.name)].packet.plan, assignment.begun
     steps = plan.steps if plan else []
     return [step.model_dump(exclude_defaults=True) for step in steps if step not in begun]
 

@@ -153,7 +153,7 @@ class Gate:
             allowed = ", ".join(sorted(self._tools & set(self._catalog.tools))) or "none"
             detail = f"this task may not call {name}; its tools are: {allowed}"
             self.hold(Failure(kind="denied", reason="tool_not_allowed", detail=clip(detail)))
-        if lacking := [p for p in tool.permissions if p not in self._packet.permissions]:
+        if lacking := self._packet.lacks(tool.permissions):
             raise Denied(f"{name} needs {', '.join(lacking)}, which the caller lacks")
         if tool.side_effect and self._packet.constraints.get("read_only"):
             raise Denied(f"{name} is a side effect, and the request is read-only")
