@@ -206,15 +206,13 @@ class Catalog(Record, Section):
         """
         needs = {name: intent.requires or [name] for name, intent in self.intents.items()}
         found = {}
-        for capability in {
-            name: 0 for agent in self.agents.values() for name in agent.capabilities
-        }:
+        for capability in dict.fromkeys(n for a in self.agents.values() for n in a.capabilities):
             users = [name for name in needs if needs[name] == [capability]]
             users = users or [name for name in needs if capability in needs[name]]
             intents = [self.intents[name] for name in users]
             found[capability] = Intent(
-                inputs=list({name: 0 for intent in intents for name in intent.inputs}),
-                permissions=list({name: 0 for intent in intents for name in intent.permissions}),
+                inputs=list(dict.fromkeys(name for i in intents for name in i.inputs)),
+                permissions=list(dict.fromkeys(name for i in intents for name in i.permissions)),
                 risk=max((i.risk for i in intents), key=get_args(Risk).index, default="low"),
                 review=any(intent.review for intent in intents),
             )
@@ -226,6 +224,20 @@ class Catalog(Record, Section):
         takers: list[Intent | Agent | Capability] = [*self.intents.values(), *self.agents.values()]
         takers += [c for agent in self.agents.values() for c in agent.capabilities.values()]
         return {name: FieldSpec() for taker in takers for name in taker.inputs} | self.fields
+
+    @property
+    def public_fields(self) -> set[str]:
+        return {name for name, field in self.fields.items() if field.public}
+
+    @property
+    def context_fields(self) -> list[str]:
+        """Those that only a request's context may give."""
+        return [name for name, field in self.fields.items() if field.source == "context"]
+
+    @property
+    def staffed(self) -> list[str]:
+        """The agents that workers run, and not those that stand for people."""
+        return [name for name, agent in self.agents.items() if not agent.review]
 
     def requires(self, intent: str) -> list[str]:
         return self.intent(intent).requires or [intent]

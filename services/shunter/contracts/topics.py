@@ -192,8 +192,7 @@ def source_group(name: str, source: Source) -> str:
 
 
 def needed_by(catalog: Catalog) -> list[Topic]:
-    staffed = [name for name, agent in catalog.agents.items() if not agent.review]
-    return [*FIXED, *(replace(TASKS, name=tasks(name)) for name in staffed)]
+    return [*FIXED, *(replace(TASKS, name=tasks(name)) for name in catalog.staffed)]
 
 
 def address(record: Record) -> tuple[str, str | None]:

@@ -112,7 +112,7 @@ def _given(
 ) -> tuple[Entry, dict[str, Fact]]:
     """Fields that the step's own text names count as given too."""
     catalog, context = world.catalog, owner.request.context
-    vouched = {name for name, field in catalog.fields.items() if field.source == "context"}
+    vouched = catalog.context_fields
     written = facts.in_text(step.text, catalog) if step and step.text else {}
     values = {n: v for n, v in (written | given).items() if v is not None and n not in vouched}
     for name in [name for name in values if context.get(name) is not None]:

@@ -31,7 +31,7 @@ async def drained(ledger: Ledger) -> dict[str, Drain]:
 
 
 async def drain(ledger: Ledger, catalog: Catalog, agent: str, *, by: str, at: datetime) -> None:
-    staffed = [name for name, known in catalog.agents.items() if not known.review]
+    staffed = catalog.staffed
     if agent not in staffed:
         raise ShunterError(
             f"The catalog has no agent {agent!r} that workers run. It has: {', '.join(staffed)}."

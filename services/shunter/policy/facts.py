@@ -78,10 +78,9 @@ def declared_inputs(catalog: Catalog, agent: str, intent: str, capabilities: lis
 
 def inputs(packet: Packet, declared: set[str], catalog: Catalog) -> dict[str, Any]:
     """An agent's scope: its declared inputs, the public fields, and what a plan gave its step."""
-    shown = declared | {name for name, field in catalog.fields.items() if field.public}
-    shown |= {n for n, fact in packet.facts.items() if fact.source == "plan"} - {
-        *catalog.known_fields
-    }
+    shown = declared | catalog.public_fields
+    planned = {name for name, fact in packet.facts.items() if fact.source == "plan"}
+    shown |= planned.difference(catalog.known_fields)
     return {name: value for name, value in usable(packet, catalog).items() if name in shown}
 
 

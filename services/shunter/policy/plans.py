@@ -145,7 +145,7 @@ def _unsupplied(
     needs, by_id = graph(steps), {step.id: step for step in steps}
     for step in steps:
         for name in (*step.inputs, *step.facts):
-            if name in catalog.fields and catalog.fields[name].source == "context":
+            if name in catalog.context_fields:
                 yield f"the step {step.id} gives {name}, which only the request's context may"
         for name in _inputs(step, catalog):
             if name in known or not catalog.known_fields[name].owed:

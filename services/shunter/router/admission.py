@@ -167,7 +167,7 @@ def _inherit(packet: Packet, parent: Packet, world: World) -> Packet:
     """Coming in by the front door counts as a handoff, and gains nothing that the parent lacked."""
     left = parent.budget.but(handoffs=parent.budget.handoffs - 1)
     # An agent is no caller, and cannot vouch for a field that only the context may give.
-    vouched = [name for name, field in world.catalog.fields.items() if field.source == "context"]
+    vouched = world.catalog.context_fields
     context = packet.request.context | {name: parent.request.context.get(name) for name in vouched}
     return packet.but(
         request=packet.request.but(context=context),

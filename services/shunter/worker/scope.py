@@ -20,8 +20,7 @@ class Scope:
     def __init__(self, packet: Packet, catalog: Catalog) -> None:
         self.declared = facts.declared_for(packet.step, catalog)
         self.mask = Mask(packet, catalog, shown=self.declared)
-        public = {name for name, field in catalog.fields.items() if field.public}
-        self._names = catalog.known_fields.keys() - self.declared - public
+        self._names = catalog.known_fields.keys() - self.declared - catalog.public_fields
         context = packet.request.context
         vouched = [str(context[name]) for name in self._names if context.get(name) is not None]
         self._values = [value for value in vouched if len(value) > 2 and value not in packet.text]
@@ -111,7 +110,7 @@ def _setback(step: Step, failure: Failure, mask: Mask) -> Setback:
 
 
 def _exchange(turn: Turn, declared: set[str], catalog: Catalog) -> Exchange:
-    shown = declared | {name for name, field in catalog.fields.items() if field.public}
+    shown = declared | catalog.public_fields
     values = [value for name, value in turn.fields.items() if name not in shown and len(value) > 2]
     found_by = [f.pattern for name, f in catalog.fields.items() if f.pattern and name not in shown]
     answer = turn.answer and hide(turn.answer, values, found_by)
