@@ -39,6 +39,16 @@ class Mask:
     def text(self, text: str) -> str:
         return hide(text, self._values, self._patterns) if self._names else text
 
+    def decided(self, text: str) -> int:
+        """How much of the text is masked the same, whatever comes after it."""
+        text, end = patterns.narrow(text), len(text)
+        for pattern in self._patterns:
+            end = min(end, len(text) - patterns.undecided(pattern, text))
+        for value in self._values if self._names else ():
+            starts = range(max(len(text) - len(value), 0), end)
+            end = next((start for start in starts if value.startswith(text[start:])), end)
+        return end
+
 
 def secrets_of(packet: Packet, catalog: Catalog) -> dict[str, list[str]]:
     """The values of each sensitive field that a packet holds, for another branch to mask too."""

@@ -11,6 +11,13 @@ _NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x3000: 0x2
 _ANCHORS = ("^", "$", r"\A", r"\z")
 _PIECE = re.compile(r"\\Q.*?\\E|\\[pP]\{.*?\}|\\.|\[\^?\]?(?:\[:.*?:\]|\\.|[^\]])*\]|[\^$]", re.S)
 _EDGE = "[^0-9A-Za-z]"
+_SYNTAX = re.compile(
+    r"""\\Q(?P<quoted>.*?)(?:\\E|$)
+    | \\[AbBz] | \{\d+(?:,\d*)?\} | \(\?P?<\w+> | \(\?(?P<flags>[imsU-]*)[:)] | [()|*+?^$]
+    | (?P<atom> \\[pPx]\{.*?\} | \\x.. | \\[pP]. | \\[0-7]{1,3} | \\.
+              | \[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\] | . )""",
+    re.S | re.X,
+)
 
 
 def narrow(text: str) -> str:
@@ -53,3 +60,24 @@ def tokens(pattern: str, text: str) -> list[tuple[int, int]]:
 def values(pattern: str, text: str) -> list[str]:
     """The different tokens in the text that match, in order."""
     return list(dict.fromkeys(narrow(text[start:end]) for start, end in tokens(pattern, text)))
+
+
+def undecided(pattern: str, text: str) -> int:
+    """How many of a narrowed text's last characters more text could make part of a match."""
+    return len(_run_at_end(pattern).search(text.encode())[0].decode())
+
+
+@lru_cache(maxsize=4096)
+def _run_at_end(pattern: str) -> Any:
+    """Finds the last characters of a text that could all be within one match of the pattern.
+
+    RE2 cannot say that a match is under way. But each character of a match fits one of the
+    pattern's atoms, so none is under way from before a character that fits no atom.
+    """
+    atoms, flags = [], "i"
+    for token in _SYNTAX.finditer(pattern):
+        atoms += [token["atom"]] if token["atom"] else []
+        atoms += [f"\\x{{{ord(character):x}}}" for character in token["quoted"] or ""]
+        flags += "s" * ("s" in (token["flags"] or ""))
+    any_atom = "|".join(atoms)
+    return compiled(f"(?:{any_atom}|(?{flags}:{any_atom}))*\\z")

@@ -5,14 +5,10 @@ held back for as long as more text could make a sensitive value of it.
 """
 
 import asyncio
-import re
 import threading
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from functools import lru_cache
-from typing import Any
 
-from shunter.policy import patterns
 from shunter.policy.masking import Mask
 from shunter.worker.making import Spawn
 
@@ -23,13 +19,6 @@ CHARACTERS = 64_000
 _FIRST_PAUSE = 0.1
 _SLOWING = 1.03
 _LAST_PIECE_SECONDS = 2
-_SYNTAX = re.compile(
-    r"""\\Q(?P<quoted>.*?)(?:\\E|$)
-    | \\[AbBz] | \{\d+(?:,\d*)?\} | \(\?P?<\w+> | \(\?(?P<flags>[imsU-]*)[:)] | [()|*+?^$]
-    | (?P<atom> \\[pPx]\{.*?\} | \\x.. | \\[pP]. | \\[0-7]{1,3} | \\.
-              | \[\^?\]?(?:\[:\^?\w+:\]|\\.|[^\]])*\] | . )""",
-    re.S | re.X,
-)
 
 
 class Progress:
@@ -80,37 +69,10 @@ class Progress:
         while self._grown:
             self._grown = False
             text, mask = self._text, self._mask()
-            end = len(text) if self._whole else _decided(text, mask)
+            end = len(text) if self._whole else mask.decided(text)
             if end > self._shown:
                 piece, self._shown = mask.text(text)[self._shown : end], end
                 self._pieces += 1
                 await self._publish(self._pieces, piece)
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._closed.wait(), _FIRST_PAUSE * _SLOWING**self._pieces)
-
-
-def _decided(text: str, mask: Mask) -> int:
-    """How much of the text is masked the same, whatever comes after it."""
-    text, end = patterns.narrow(text), len(text)
-    for pattern in mask._patterns:
-        end = min(end, len(text) - len(_run_at_end(pattern).search(text.encode())[0].decode()))
-    for value in mask._values if mask._names else ():
-        starts = range(max(len(text) - len(value), 0), end)
-        end = next((start for start in starts if value.startswith(text[start:])), end)
-    return end
-
-
-@lru_cache(maxsize=4096)
-def _run_at_end(pattern: str) -> Any:
-    """Finds the last characters of a text that could all be within one match of the pattern.
-
-    RE2 cannot say that a match is under way. But each character of a match fits one of the
-    pattern's atoms, so none is under way from before a character that fits no atom.
-    """
-    atoms, flags = [], "i"
-    for token in _SYNTAX.finditer(pattern):
-        atoms += [token["atom"]] if token["atom"] else []
-        atoms += [f"\\x{{{ord(character):x}}}" for character in token["quoted"] or ""]
-        flags += "s" * ("s" in (token["flags"] or ""))
-    any_atom = "|".join(atoms)
-    return patterns.compiled(f"(?:{any_atom}|(?{flags}:{any_atom}))*\\z")
