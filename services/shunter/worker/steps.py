@@ -7,25 +7,15 @@ from typing import TYPE_CHECKING
 from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.codec import digest, dumps, encode, fraction
-from shunter.contracts.event import Event
 from shunter.contracts.packet import Packet
-from shunter.contracts.report import (
-    Answer,
-    Consult,
-    Escalation,
-    Failure,
-    Handoff,
-    Planned,
-    Proposal,
-    Question,
-    Report,
-)
+from shunter.contracts.report import Answer, Failure, Handoff, Planned, Report
 from shunter.decision import NOTHING, Decision, World
 from shunter.ledger import fence, payloads
 from shunter.ledger.entry import Entry
 from shunter.policy import facts
 from shunter.policy.masking import Mask
 from shunter.worker.effects import holds_lease
+from shunter.worker.explaining import events_of
 
 if TYPE_CHECKING:
     from shunter.worker.tools import TimedCall
@@ -98,7 +88,7 @@ def finish(
     if entry is None or not holds_lease(entry, running.branch, running.version):
         if entry is not None and entry.packet.trail[len(running.trail) - 1].report:
             return NOTHING  # this very write, tried again after its acknowledgement was lost
-        return Decision(_events(running, report, calls, world, late=True))
+        return Decision(events_of(running, report, calls, span_of(running), world, late=True))
     # An agent that answers must have seen its effects through, even one that it need not resend.
     unfinished = (
         entry.claims_in("repeatable") if isinstance(report.action, Answer | Planned) else []
@@ -118,7 +108,7 @@ def finish(
     refused = isinstance(report.action, Failure) and report.action.reason == "not_accepted"
     packet = packet.with_step(report=report, ran=not refused)
     due = fence.in_time(packet, world, world.policy.pickup)
-    events = _events(packet, report, calls, world, late=False, span_id=span_of(running))
+    events = events_of(packet, report, calls, span_of(running), world, late=False)
     return Decision([*events, packet], fence.advance(entry, "reported", packet, world, due))
 
 
@@ -159,90 +149,3 @@ def _fit(packet: Packet, report: Report) -> Report:
         detail = f"the packet would pass {limits.PACKET_BYTES:,} bytes"
     failure = Failure(kind="quality", reason="too_large", detail=detail)
     return report.but(action=failure, calls=[], facts={})
-
-
-def _events(
-    packet: Packet,
-    report: Report,
-    calls: Sequence["TimedCall"],
-    world: World,
-    *,
-    late: bool,
-    span_id: str | None = None,
-) -> list[Event]:
-    step, action = packet.step, report.action
-    span_id = span_id or span_of(packet)
-    events = []
-    if note := report.compression:
-        summary = (
-            f"shortened what {step.agent} was shown from {note.before:,} to {note.after:,} tokens"
-        )
-        about = note.model_dump()
-        event = world.event(
-            packet, "compressed", summary, parent_span_id=span_id, agent=step.agent, **about
-        )
-        events.append(event.but(at=world.after(-report.seconds)))
-    for number, timed in enumerate(calls, 1):
-        call = timed.call
-        how = "from the record" if call.replayed else "ok" if call.ok else call.error
-        event = world.event(
-            packet,
-            "tool_called",
-            f"{call.tool}: {how}",
-            seconds=timed.seconds,
-            span_id=timed.span_id,
-            parent_span_id=span_id,
-            agent=step.agent,
-            tool=call.tool,
-            error=call.error and clip(call.error),
-            number=number,
-            ok=call.ok,
-            replayed=call.replayed or None,
-            failure_kind=call.kind,
-        )
-        events.append(event.but(at=timed.ended))
-    failure = action if isinstance(action, Failure) else None
-    reported = world.event(
-        packet,
-        "reported",
-        f"{step.agent} {_deed(report)}" + ("; too late, so it is discarded" if late else ""),
-        seconds=report.seconds,
-        span_id=span_id,
-        agent=step.agent,
-        intent=step.intent,
-        attempt=step.attempt,
-        worker=step.worker,
-        action=action.type,
-        late=late or None,
-        failure_kind=failure and failure.kind,
-        reason=failure and failure.reason,
-        detail=failure and failure.detail,
-        to=action.to if isinstance(action, Handoff) else None,
-        note=action.reason if isinstance(action, Handoff) else None,
-        answer=clip(action.text) if isinstance(action, Answer) else None,
-        tokens=report.tokens or None,
-        cost=report.cost or None,
-    )
-    return [*events, reported]
-
-
-def _deed(report: Report) -> str:
-    match report.action:
-        case Answer():
-            return "answered"
-        case Handoff(to=to, reason=reason):
-            return f"handed off to {to}" + (f": {reason}" if reason else "")
-        case Consult(asks=asks):
-            return f"consults {', '.join(ask.to for ask in asks)}"
-        case Planned(plan=plan):
-            return f"planned {len(plan.steps)} step{'s' * (len(plan.steps) != 1)}"
-        case Question():
-            return "asked the caller"
-        case Proposal(tool=tool, to_caller=to_caller):
-            return f"needs {'a yes from the caller' if to_caller else 'approval'} for {tool}"
-        case Escalation(reason=reason):
-            return f"escalated: {reason}"
-        case Failure(reason="declined", detail=detail):
-            return f"declined: {detail}"
-        case Failure(reason=reason, detail=detail):
-            return f"failed ({reason}): {detail}"
