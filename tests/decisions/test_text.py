@@ -8,7 +8,7 @@ from shunter.contracts.report import Answer, Call, Report
 from shunter.contracts.request import Request
 from shunter.policy import patterns, schemas, wording
 from shunter.policy.masking import Mask
-from shunter.validator.claims import contradiction
+from shunter.validator.contradictions import contradiction
 from tests.decisions.cases import packet_in, world_of
 
 

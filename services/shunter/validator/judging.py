@@ -22,7 +22,7 @@ from shunter.fleet import Mark
 from shunter.policy import access, facts, plans, replies, schemas, wording
 from shunter.policy.access import NotAllowed
 from shunter.policy.masking import Mask
-from shunter.validator.claims import contradiction
+from shunter.validator.contradictions import contradiction
 
 
 def judge(packet: Packet, report: Report, objection: Failure | None, world: World) -> Decision:

@@ -21,9 +21,10 @@ _NUMBERED = re.compile(r"(id|receipt|number|no|ref|reference|号)$", re.I)
 
 def contradiction(packet: Packet, report: Report, catalog: Catalog) -> str | None:
     calls = [call for call in report.calls if call.ok]
+    effects = [c for c in calls if c.tool in catalog.tools and catalog.tools[c.tool].side_effect]
     if any(call.omitted for call in calls):
         # What was too large to keep could back any claim but one about a side effect.
-        calls = [c for c in calls if c.tool in catalog.tools and catalog.tools[c.tool].side_effect]
+        calls = effects
     if not calls:
         return None
     results = [call.result for call in calls]
@@ -47,9 +48,7 @@ def contradiction(packet: Packet, report: Report, catalog: Catalog) -> str | Non
         if not _stands_in(evidence, suspect.casefold()):
             return f"it names {suspect}, which no tool returned and the caller did not give"
 
-    receipts = [
-        c.result for c in calls if c.tool in catalog.tools and catalog.tools[c.tool].side_effect
-    ]
+    receipts = [call.result for call in effects]
     words = _TOKEN.findall(claimed)
     for number in [
         str(v)
