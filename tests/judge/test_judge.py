@@ -10,7 +10,8 @@ import pytest
 
 from shunter.contracts.packet import Goal
 from shunter.contracts.policy import Policy
-from shunter.router.judge import Opinion, second_opinion
+from shunter.router.judge import second_opinion
+from shunter.router.shortlist import Opinion
 from tests.judge.desk import GOAL, ask, desk
 from tests.judge.scripted import Raw, answer, completion, scripted_model
 from tests.servers.process import wait_until

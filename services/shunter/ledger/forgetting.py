@@ -28,7 +28,7 @@ _BLANK = {"tenant": "", "request_id": "", "fingerprint": "", "session": None, "r
 
 async def forget_requests(ledger: Ledger, before: datetime, ids_seconds: float) -> int:
     """Remove the requests that ended before then, and return how many. Their ids stay a while."""
-    ours = (branches.c.request == requests.c.key) & branches.c.prefix.in_(ledger._on_either_bus)
+    ours = (branches.c.request == requests.c.key) & branches.c.prefix.in_(ledger.on_either_bus)
     place = requests.c["changed_at", "key"]
     ended = (
         select(*place, requests.c.tenant, requests.c.request_id)

@@ -73,8 +73,9 @@ class Ledger:
         """Both buses share ids and effects, but a keeper sweeps only what moves on its own bus."""
         self.database = database
         self.prefix = prefix
-        self._on_either_bus = (prefix, f"embedded:{prefix}")
-        self._prefix = self._on_either_bus[embedded]
+        self.on_either_bus = (prefix, f"embedded:{prefix}")
+        """The prefixes that this deployment's branches have: on Kafka, and embedded."""
+        self._prefix = self.on_either_bus[embedded]
         self._rows = Rows(database, prefix, swept_by=self._prefix)
         self._strike_off = delete(outbox).where(among(database.dialect, outbox.c.id))
 
@@ -278,7 +279,7 @@ class Ledger:
         query = (
             select(requests.c.result)
             .join(branches, branches.c.request == requests.c.key)
-            .where(branches.c.due.is_not(None), branches.c.prefix.in_(self._on_either_bus))
+            .where(branches.c.due.is_not(None), branches.c.prefix.in_(self.on_either_bus))
             .where(branches.c.state == "waiting")
             .order_by(branches.c.since, requests.c.key)
         )

@@ -24,7 +24,7 @@ class Vitals:
 
 
 async def vitals(ledger: Ledger) -> Vitals:
-    ours = branches.c.prefix.in_(ledger._on_either_bus)
+    ours = branches.c.prefix.in_(ledger.on_either_bus)
     unfinished = select(func.count(distinct(branches.c.request))).where(
         ours, branches.c.due.is_not(None)
     )

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from shunter.bus.letters import dead_letter
 from shunter.bus.message import Delivery
@@ -20,9 +19,7 @@ from shunter.router import continuing, sessions
 from shunter.router.explaining import explain
 from shunter.router.opinions import wants_judge, with_opinion
 from shunter.router.routing import Routing, route
-
-if TYPE_CHECKING:
-    from shunter.router.judge import Opinion
+from shunter.router.shortlist import Opinion
 
 _UNREAD = Goal()  # as a default, pydantic would copy it deeply for each request
 
@@ -115,7 +112,7 @@ class Admission:
         )
 
 
-def judged(packet: Packet, opinion: "Opinion", entry: Entry | None, world: World) -> Decision:
+def judged(packet: Packet, opinion: Opinion, entry: Entry | None, world: World) -> Decision:
     """Route a request that the classifier was unsure of. With no opinion, that verdict stands."""
     if not fence.admits(entry, packet, "sleeping", "moving"):
         return NOTHING

@@ -14,8 +14,6 @@ from shunter.policy.masking import Mask
 from shunter.router import endpoints
 from shunter.router.shortlist import Opinion, Shortlist
 
-__all__ = ["Opinion", "consult", "second_opinion"]
-
 _MAX_TOKENS = 400
 
 

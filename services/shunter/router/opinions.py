@@ -1,15 +1,11 @@
 """Which requests the judge is asked about, and what its opinion changes."""
 
-from typing import TYPE_CHECKING
-
 from shunter.classifier.phrases import assent
 from shunter.contracts.base import clip
 from shunter.contracts.packet import Packet
 from shunter.decision import World
 from shunter.policy import facts
-
-if TYPE_CHECKING:
-    from shunter.router.judge import Opinion
+from shunter.router.shortlist import Opinion
 
 
 def wants_judge(packet: Packet) -> bool:
@@ -17,7 +13,7 @@ def wants_judge(packet: Packet) -> bool:
     return packet.goal.intent is None and assent(packet.text) is None
 
 
-def with_opinion(packet: Packet, opinion: "Opinion", world: World) -> Packet:
+def with_opinion(packet: Packet, opinion: Opinion, world: World) -> Packet:
     goal = packet.goal.but(reason=clip(opinion.reason))
     packet = facts.gather(packet, world.catalog, world.now)
     if opinion.intent is not None:
