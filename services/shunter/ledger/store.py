@@ -211,11 +211,10 @@ class Ledger:
     async def whole(self, result: Result) -> Result:
         """With the answer and output that were too large for its record, if they are still kept."""
         stored = [result.stored] if result.stored else []
-        for answer, output in (
-            await self.fetch((result.tenant, result.request_id), stored)
-        ).values():
-            return result.but(answer=answer, output=output, stored=None)
-        return result
+        if not (found := await self.fetch((result.tenant, result.request_id), stored)):
+            return result
+        [(answer, output)] = found.values()
+        return result.but(answer=answer, output=output, stored=None)
 
     async def keep(self, key: Key, values: Mapping[str, Any]) -> None:
         """Store payloads under keys of the caller's choosing."""

@@ -161,10 +161,9 @@ def _inputs(step: PlanStep, catalog: Catalog) -> list[str]:
         return []
     wanted = catalog.requires(step.work)
     each = [catalog.inputs_for(a, wanted) for a in catalog.agents if catalog.serves(a, step.work)]
-    shared = [name for name in (each[0] if each else []) if all(name in own for own in each)]
     given = {*step.inputs, *step.facts, *facts.in_text(step.text or "", catalog)}
     given |= {ITEM} if step.for_each is not None else set()
-    return [name for name in catalog.intent(step.work).inputs + shared if name not in given]
+    return [name for name in catalog.intent(step.work).inputs + _in_all(each) if name not in given]
 
 
 def _outputs(step: PlanStep, catalog: Catalog) -> set[str]:
@@ -183,10 +182,13 @@ def _permissions(plan: Plan, catalog: Catalog, seen: list[str]) -> Iterator[tupl
         seen.append(step.work)
         intent = catalog.intent(step.work)
         each = [a.permissions for n, a in catalog.agents.items() if catalog.serves(n, step.work)]
-        shared = [name for name in (each[0] if each else []) if all(name in own for own in each)]
-        yield step.id, intent.permissions + shared
+        yield step.id, intent.permissions + _in_all(each)
         if intent.plan:
             yield from _permissions(intent.plan, catalog, seen)
+
+
+def _in_all(lists: list[list[str]]) -> list[str]:
+    return [name for name in lists[0] if all(name in own for own in lists)] if lists else []
 
 
 def _planned(plan: Plan, packet: Packet, catalog: Catalog) -> Plan:

@@ -36,8 +36,8 @@ class Candidate:
             "excluded": self.excluded,
             "detail": self.detail,
             "scores": self.scores,
+            "record": self.record,
         }
-        about["record"] = self.record
         rung = {} if self.rung == "primary" else {"rung": self.rung}
         return {"agent": self.agent} | rung | {name: part for name, part in about.items() if part}
 

@@ -126,11 +126,8 @@ def take_over(packet: Packet, waiting: Entry, world: World) -> tuple[Packet, lis
     It gets the old one's claims and keys, so that a payment made before the question is not made
     again after it.
     """
-    old, text, catalog = (
-        _ruled(waiting.packet, packet.request.text, world),
-        packet.request.text,
-        world.catalog,
-    )
+    text, catalog = packet.request.text, world.catalog
+    old = _ruled(waiting.packet, text, world)
     wait, goal = old.rulings[-1].wait, old.goal
     if goal.intent is None:
         picked = replies.option_named(text, wait, old.language, catalog)

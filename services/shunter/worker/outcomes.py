@@ -45,14 +45,8 @@ def failure_for(error: BaseException) -> Failure:
     while isinstance(error, BaseExceptionGroup):  # as from a TaskGroup
         error = error.exceptions[0]
     detail = describe(error)
-    if type(error) in (
-        Unavailable,
-        Busy,
-        BadArguments,
-        Denied,
-        Unanswered,
-    ):  # the failure's kind says as much
-        detail = detail.partition(": ")[2]
+    if type(error) in (Unavailable, Busy, BadArguments, Denied, Unanswered):
+        detail = detail.partition(": ")[2]  # the failure's kind says as much as the type's name
     detail = clip(detail)
     if isinstance(error, Busy):
         return Failure(kind="runtime", reason="busy", detail=detail)
