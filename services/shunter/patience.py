@@ -35,7 +35,7 @@ class Patience:
             if not self._waits:
                 raise ShunterError(self._complaint(error)) from error
 
-        async def again() -> T:
+        async def again() -> T:  # tenacity would not await what a lambda returns
             return await attempt()
 
         retrying = AsyncRetrying(

@@ -60,7 +60,7 @@ class Service(ABC, Generic[R]):
         return f"{self.role}.{self.topic}"
 
     async def room(self) -> int:
-        """How many records to take now. It may wait for room, but no longer than a poll."""
+        """How many records to take now. It may wait a few seconds for room."""
         return BATCH
 
     def wants(self, delivery: Delivery) -> bool:

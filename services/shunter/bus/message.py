@@ -1,4 +1,4 @@
-"""Records as a bus carries them. Topic names here are without the prefix."""
+"""Records as a bus carries them."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -17,7 +17,7 @@ CORRELATION = "correlation_id"
 
 @dataclass(frozen=True, slots=True)
 class Message:
-    """On its way to a topic."""
+    """On its way to a topic, which is named without the prefix."""
 
     topic: str
     key: str | None

@@ -1,4 +1,4 @@
-"""What each process tells the others about itself, every few seconds."""
+"""What each process tells the others about itself, at least once a second."""
 
 from datetime import datetime
 

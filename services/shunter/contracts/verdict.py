@@ -1,6 +1,6 @@
 """What should happen to a packet next.
 
-The validator and the fallback have no ledger, so they may not change a packet. They put a verdict
+The validator and the fallback make no advance, so they may not change a packet. They put a verdict
 beside it, which the router or the keeper acts on if the packet is still the current one.
 """
 

@@ -85,7 +85,7 @@ outbox = Table(
     Column("due", Double, nullable=False),
 )
 
-# One row, which names this database to processes that must all be using it.
+# Row 1 names this database to processes that must all be using it. Row 2 holds the seal's key.
 identity = Table(
     "shunter_identity",
     metadata,
