@@ -85,7 +85,7 @@ def packet_for(
 
 
 def _goal(owner: Packet, plan: Progress, step: PlanStep | None, world: World) -> Goal:
-    action = owner.step.report.action if owner.trail and owner.step.report else None
+    action = owner.action
     if plan.source == "consult" and step and isinstance(action, Consult):
         sender, to = owner.step.agent, action.asks[plan.steps.index(step)].to
         agent, intent = access.consult_target(world.catalog, sender, owner.step.intent, to)
@@ -112,7 +112,7 @@ def _given(
 ) -> tuple[Entry, dict[str, Fact]]:
     """Fields that the step's own text names count as given too."""
     catalog, context = world.catalog, owner.request.context
-    vouched = {name for name, field in catalog.fields.items() if field.source == "context"}
+    vouched = catalog.context_fields
     written = facts.in_text(step.text, catalog) if step and step.text else {}
     values = {n: v for n, v in (written | given).items() if v is not None and n not in vouched}
     for name in [name for name in values if context.get(name) is not None]:
