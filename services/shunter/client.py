@@ -56,6 +56,7 @@ class Client:
                 self._bus = await stack.enter_async_context(
                     open_bus(self._settings, database, waits=False)
                 )
+                stack.callback(delattr, self, "_bus")  # so that it can be entered again
             self._inbox = Inbox(self._bus)
             stack.push_async_callback(self._inbox.close)
             self._stack = stack.pop_all()

@@ -4,14 +4,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-from shunter.contracts.packet import Packet
+from shunter.contracts.packet import MAIN, Packet
 
-_PARENT: ContextVar[tuple[str, str] | None] = ContextVar("shunter_parent", default=None)
+_PARENT: ContextVar[dict[str, str] | None] = ContextVar("shunter_parent", default=None)
+
+
+def of(packet: Packet) -> dict[str, str]:
+    """The fields that a request takes from the packet whose agent sends it."""
+    step = {} if packet.branch == MAIN else {"parent_branch": packet.branch}
+    return {"tenant": packet.request.tenant, "parent": packet.request_id} | step
 
 
 @contextmanager
 def under(packet: Packet) -> Iterator[None]:
-    token = _PARENT.set(packet.key)
+    token = _PARENT.set(of(packet))
     try:
         yield
     finally:
@@ -19,6 +25,5 @@ def under(packet: Packet) -> Iterator[None]:
 
 
 def inherited() -> dict[str, str]:
-    """The fields that a request takes from its parent. Empty outside an agent."""
-    parent = _PARENT.get()
-    return {"tenant": parent[0], "parent": parent[1]} if parent else {}
+    """Empty outside an agent."""
+    return _PARENT.get() or {}

@@ -159,7 +159,8 @@ class Node:
         indexer = self.loops.get(topics.EVENTS.name)
         if indexer is None or not self._alone:
             return
-        with suppress(TimeoutError):
+        # At the interpreter's exit, SQLite's thread takes no more work.
+        with suppress(TimeoutError, RuntimeError):
             async with asyncio.timeout(_FAREWELL_SECONDS):
                 await self.host.strike_off()
                 while not indexer.task.done() and (

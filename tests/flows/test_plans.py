@@ -338,3 +338,66 @@ async def test_a_later_step_sees_no_field_outside_its_scope(rig):
     assert seen[0].earlier[0].output == {"answer": "***** has **********", "n": 1}
     assert result.answer == "It was **********."
     assert "tiger-lily" not in str(await rig.records("events"))
+
+
+async def test_a_finding_that_comes_again_does_not_void_another_steps_payment(rig):
+    app, client = quick_app(), rig.client
+
+    @app.tool(side_effect=True, once_per=["order_id"], distinct_by=["order_id"])
+    def pay(order_id, idempotency_key):
+        raise TimeoutError
+
+    @app.agent(tools=["pay"])
+    async def refund(task):
+        return await task.call("pay", order_id=task.inputs["order_id"])
+
+    await rig.serve(app)
+    await client.send("refund both", request_id="r-1", plan=EACH_ORDER)
+    waits = {wait.step: wait.wait_id for wait in (await waits_for(rig, "r-1", 2)).waits}
+    await client.resolve("r-1", waits["refund.1"], happened=False)
+    ended = await client.resolve("r-1", waits["refund.2"], "The bank is checking.")
+    assert [(e.step, e.status) for e in ended.effects] == [("refund.2", "unknown")]
+
+    await client.resolve("r-1", waits["refund.1"], happened=False)
+    claims = (await rig.entry("r-1")).claims
+    assert {c.arguments["order_id"]: c.state for c in claims} == {
+        "O1001": "void",
+        "O1002": "unknown",
+    }
+
+
+async def test_a_child_inherits_from_the_step_that_submitted_it(rig):
+    app, children = quick_app(), []
+    app.agent(name="child")(lambda task: f"read only: {task.constraints.get('read_only')}")
+    app.agent(name="front", hands_off_to=["parent"])(
+        lambda task: task.handoff("parent", constraints={"read_only": True})
+    )
+
+    @app.agent
+    async def parent(task):
+        children.append(await task.submit("go on", intent="child"))
+        return "submitted"
+
+    await rig.serve(app)
+    await rig.client.run("go", plan=[{"intent": "front", "for_each": [1, 2]}])
+    answers = [(await rig.client.wait(child)).answer for child in set(children)]
+    assert answers == ["read only: True"] * 2
+
+
+@embedded_only
+async def test_a_child_needs_a_yes_for_what_its_parents_caller_turned_down(rig):
+    app, paid, children = quick_app(), [], []
+    app.tool(name="pay", side_effect=True)(lambda idempotency_key: paid.append(1))
+
+    @app.agent(examples=["refund my order", "I want a refund", "my money back"], tools=["pay"])
+    async def refund(task):
+        return await task.call("pay")
+
+    @app.agent(examples=["where is my parcel", "has my order shipped"])
+    async def shipping(task):
+        children.append(await task.submit("refund my order", intent="refund"))
+        return "On its way."
+
+    await rig.serve(app)
+    await rig.client.run("I don't want a refund. Where is my parcel?")
+    assert ((await rig.client.wait(children[0])).reason, paid) == ("confirmation_required", [])

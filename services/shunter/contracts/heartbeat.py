@@ -31,7 +31,7 @@ class Heartbeat(Record):
     at: datetime
     roles: list[Role] = []
     ledger: str | None = None
-    """Names the ledger that it uses, if its roles use one."""
+    """Names the ledger that it uses."""
     encoder: tuple[str, str] | None = None
     """A router's encoder: its name, and a hash of its weights."""
     agents: dict[str, Load] = {}

@@ -52,6 +52,8 @@ class Request(Record, Written):
     budget: Allowance = Allowance()
     parent: Id | None = None
     """The request whose agent submitted this one, which inherits its trail and budget."""
+    parent_branch: Annotated[str, Field(pattern=r"^main/[^\x00]+$")] | None = None
+    """Where that agent ran a step of a plan, the step's branch. It inherits from that."""
 
     correlation_id: Id | None = None
     """Comes back on every result."""

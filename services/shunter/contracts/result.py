@@ -29,6 +29,8 @@ class Effect(Carried):
     approved_by: str | None = None
     made_by: str | None = None
     """The earlier request that made it, when `once_per` kept this one from making it again."""
+    step: str | None = None
+    """The step of a plan that made it."""
     repeatable: bool = False
     """Its outcome is unknown, but the provider would ignore a second call under this key."""
 

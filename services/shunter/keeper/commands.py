@@ -126,9 +126,11 @@ def _addressed(command: Command, entry: Entry) -> Entry:
 
 def _rule_late(command: Command, entry: Entry, world: World) -> Decision | None:
     """An ended request's result stands, but its unknown effect may be blocking `once_per`."""
-    ruled = any(
-        r.wait.wait_id == command.wait_id and r.command.command == "reassign"
-        for r in entry.packet.rulings
+    # A finding that was made with this wait was about its own effect, not about what is left.
+    known = entry.command_for(command.wait_id)
+    ruled = known and (
+        known.command == "reassign"
+        or (known.happened is not None and command.effect in (None, known.effect))
     )
     if command.command != "resolve" or command.happened is None or ruled or entry.result is None:
         return None

@@ -16,7 +16,8 @@ from shunter.decision import NOTHING, Decision
 from shunter.jobs import Job
 from shunter.keeper.commands import obey
 from shunter.keeper.settling import keep, retold
-from shunter.ledger.store import Decide, Decided, edit_of
+from shunter.ledger.edits import Decide, edit_of
+from shunter.ledger.store import Decided
 
 HOOK_SECONDS = 30
 _HOOK_PAUSES = (0, 1, 5)

@@ -89,6 +89,7 @@ class Claim(Model):
             result=if_small(self.result),
             approved_by=self.approved_by,
             made_by=self.made_by,
+            step=self.branch.partition("/")[2] or None,
             repeatable=self.state == "repeatable",
         )
 

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import Connection, select
 
 from shunter.contracts.codec import digest, encode, parse, validate
-from shunter.contracts.packet import MAIN
+from shunter.contracts.packet import MAIN, Packet
 from shunter.contracts.result import Result
 from shunter.ledger.batches import among, putting
 from shunter.ledger.database import Database
@@ -75,6 +75,11 @@ class Rows:
             )
             for row in rows
         }
+
+    def packet(self, connection: Connection, key: Key, branch: str) -> Packet | None:
+        query = select(*_BRANCH).filter_by(request=self.key(*key), branch=branch)
+        row = connection.execute(query).first()
+        return _branch(row).packet if row else None
 
     def tombstones(self, connection: Connection, keys: Collection[Key]) -> dict[Key, Entry]:
         """Those that retention has removed. They have no branch, so `load` does not find them."""

@@ -15,15 +15,13 @@ from shunter.contracts.result import Result
 from shunter.decision import Decision, World
 from shunter.ledger.batches import among
 from shunter.ledger.database import Database
+from shunter.ledger.edits import Decide, Edit
 from shunter.ledger.entry import BranchState, Claim, Entry, Key, Unfetched
 from shunter.ledger.rows import Rows
 from shunter.ledger.tables import branches, identity, outbox, requests
 
 T = TypeVar("T")
 
-Decide = Callable[[Entry | None, World], Decision]
-Edit = tuple[Key, Decide]
-"""A request, and the decision to make about it while it is locked. It may be made twice."""
 Lease = tuple[Key, str, int]
 """A request, a branch and a version."""
 
@@ -39,19 +37,6 @@ _UNSENT, _OVERDUE = (
     for table in (outbox, branches)
 )
 _ANYTHING_DUE = select(func.coalesce(_UNSENT, _OVERDUE).is_not(None))
-
-
-def edit_of(packet: Packet, decide: Decide) -> Edit:
-    """An edit that sees the request from the packet's branch, or sees none if that has ended."""
-
-    def on_its_branch(entry: Entry | None, world: World) -> Decision:
-        if entry is None or entry.state == "forgotten" or packet.branch not in entry.branches:
-            return decide(None, world)
-        entry = entry.on(packet.branch)
-        entry.branch.expect(packet)
-        return decide(entry, world)
-
-    return packet.key, on_its_branch
 
 
 @dataclass(frozen=True)
@@ -229,6 +214,10 @@ class Ledger:
         if not keys:
             return {}
         return await self.database.read(lambda c: self._rows.load(c, keys, lock=False))
+
+    async def packet(self, key: Key, branch: str) -> Packet | None:
+        """The latest of one branch, even if that is done."""
+        return await self.database.read(lambda c: self._rows.packet(c, key, branch))
 
     async def sessions(self, wanted: Collection[Key], turns: int) -> dict[Key, list[Entry]]:
         """For each tenant and session id, its latest requests, the oldest first."""

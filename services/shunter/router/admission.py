@@ -12,8 +12,8 @@ from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Hold, Route, Verdict
 from shunter.decision import NOTHING, Decision, World
 from shunter.ledger import fence, payloads
+from shunter.ledger.edits import Edit, edit_of
 from shunter.ledger.entry import Branch, Entry, Key
-from shunter.ledger.store import Edit, edit_of
 from shunter.policy import inheriting, replies, wording
 from shunter.router import continuing, sessions
 from shunter.router.explaining import explain
@@ -89,7 +89,10 @@ class Admission:
         packet = first_packet(
             arrival.request, arrival.request_id, arrival.trace, self.parent, world
         )
-        packet = sessions.follow(packet.but(goal=self.goal, turn=self.turn), self.session, world)
+        goal = self.goal
+        if self.parent:  # what its caller only asked about, or turned down, still needs a yes
+            goal = goal.but(doubtful=[*dict.fromkeys(goal.doubtful + self.parent.goal.doubtful)])
+        packet = sessions.follow(packet.but(goal=goal, turn=self.turn), self.session, world)
         judge, forestalled = world.policy.judge, entry is not None
         entry = _entry(arrival, packet, world)
         if forestalled:

@@ -11,13 +11,14 @@ from shunter.bus.loop import Service
 from shunter.bus.message import Delivery
 from shunter.contracts import limits, topics
 from shunter.contracts.codec import Unreadable, decode, digest
-from shunter.contracts.packet import Goal, Packet
+from shunter.contracts.packet import MAIN, Goal, Packet
 from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Verdict, review
 from shunter.decision import World
 from shunter.errors import ShunterError
 from shunter.host import Host
-from shunter.ledger.store import Decided, Edit, edit_of
+from shunter.ledger.edits import Edit, edit_of
+from shunter.ledger.store import Decided
 from shunter.patience import Patience
 from shunter.router import admission, sessions
 from shunter.router.admission import Admission, Arrival
@@ -55,7 +56,6 @@ class Intake(Service[Request]):
         reader, ledger, began = self._reader(), self.host.ledger, self.host.clock()
         world = _under(reader, self.world)
         requests = [request for _, request in batch]
-        parents = await ledger.read({(r.tenant, r.parent) for r in requests if r.parent})
         known = await ledger.sessions(
             {(r.tenant, r.session_id) for r in requests if r.session_id}, limits.TURNS
         )
@@ -69,11 +69,10 @@ class Intake(Service[Request]):
         goals = [reading() for reading in readings] if named else await _read(readings)
         edits: list[Edit] = []
         for (delivery, request), goal, past, turns in zip(batch, goals, pasts, recent, strict=True):
-            parent = parents.get((request.tenant, request.parent or ""))
             edits += Admission(
                 self._arrival(delivery, request, request.fingerprint()),
                 goal,
-                parent.packet if parent else None,
+                await self._parent_of(request),
                 turn=past[-1].packet.turn + 1 if past else 0,
                 session=turns,
                 began=began,
@@ -86,6 +85,12 @@ class Intake(Service[Request]):
                     self._judging.add(task)
                     task.add_done_callback(self._judging.discard)
         return decided
+
+    async def _parent_of(self, request: Request) -> Packet | None:
+        if request.parent is None:
+            return None
+        packet = partial(self.host.ledger.packet, (request.tenant, request.parent))
+        return (request.parent_branch and await packet(request.parent_branch)) or await packet(MAIN)
 
     async def _consult(self, packet: Packet, reader: Reader) -> None:
         """Beside the loop, so that it holds nobody up. Should it die, the packet's timer fires."""

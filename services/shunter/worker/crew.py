@@ -10,8 +10,9 @@ from shunter.bus.loop import BATCH
 from shunter.contracts.packet import Packet
 from shunter.contracts.report import Report
 from shunter.host import Host
+from shunter.ledger.edits import edit_of
 from shunter.ledger.entry import Key
-from shunter.ledger.store import Decided, Lease, edit_of
+from shunter.ledger.store import Decided, Lease
 from shunter.worker import steps
 from shunter.worker.run import Run
 

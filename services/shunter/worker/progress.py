@@ -43,7 +43,7 @@ class Progress:
         if not isinstance(text, str):
             raise TypeError(f"progress takes text, not {type(text).__name__}")
         with self._lock:
-            if self._closed.is_set() or len(self._text) >= CHARACTERS:
+            if not text or self._closed.is_set() or len(self._text) >= CHARACTERS:
                 return
             self._text += text[: CHARACTERS - len(self._text)].encode(errors="replace").decode()
         self._loop.call_soon_threadsafe(self._wake)

@@ -174,10 +174,8 @@ class Run:
             self.gate.hold(Failure(kind="quality", reason="too_many_calls", detail=detail))
         given = {"text": text, "permissions": parent.permissions} | plain(fields)
         # Derived, so that a retry of this agent submits the same request and not a second one.
-        given.setdefault("request_id", f"r-{digest(parent.key, given)[:20]}")
-        request = Request.model_validate(
-            given | {"tenant": parent.key[0], "parent": parent.request_id}
-        )
+        given.setdefault("request_id", f"r-{digest(parent.key, parent.branch, given)[:20]}")
+        request = Request.model_validate(given | {"parent_branch": None} | lineage.of(parent))
         await self._host.bus.publish([Message.of(request, telemetry.current_traceparent())])
         return str(request.request_id)
 

@@ -13,7 +13,8 @@ from shunter.contracts.heartbeat import Load
 from shunter.contracts.packet import Packet
 from shunter.contracts.verdict import Lookup
 from shunter.host import Host
-from shunter.ledger.store import Decided, Edit, edit_of
+from shunter.ledger.edits import Edit, edit_of
+from shunter.ledger.store import Decided
 from shunter.worker import reconciling, steps
 from shunter.worker.crew import Crew
 from shunter.worker.run import Run

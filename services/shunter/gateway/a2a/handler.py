@@ -156,7 +156,7 @@ class Handler(RequestHandler):
             raise errors.InvalidParamsError("That task is of another context.")
         reply = {"text": asking.reply_in(message), "correlation_id": _short(message.message_id)}
         # A retry must not answer the question after the one that it was meant for.
-        if all(r.command.model_dump(include=set(reply)) != reply for r in tasks.replies_of(entry)):
+        if all(c.model_dump(include=set(reply)) != reply for c in tasks.replies_of(entry)):
             now = views.standing(entry, caller)
             asked = (
                 [w for w in now.waits if w.kind == "question"] if isinstance(now, Result) else []
@@ -171,7 +171,8 @@ class Handler(RequestHandler):
 
     async def _task(self, caller: Caller, task_id: str, context_id: str = "") -> types.Task:
         if entry := await self._reception.entry(caller, task_id):
-            return tasks.task_of(entry, caller, self._reception.host.catalog)
+            host = self._reception.host
+            return tasks.task_of(await tasks.whole(entry, host.ledger), caller, host.catalog)
         return tasks.submitted(task_id, context_id)
 
     async def _present(self, caller: Caller, task_id: str) -> str | None:

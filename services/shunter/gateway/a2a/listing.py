@@ -42,6 +42,8 @@ class Lister:
         except ShunterError as error:
             raise InvalidParamsError(str(error)) from None
         entries = await self._host.ledger.read([(s.tenant, s.request_id) for s in page.requests])
+        if wanted.include_artifacts:
+            entries = {key: await tasks.whole(e, self._host.ledger) for key, e in entries.items()}
         found = [
             apply_history_length(tasks.task_of(entry, caller, self._host.catalog), wanted)
             for entry in sorted(entries.values(), key=lambda e: e.branch.since, reverse=True)

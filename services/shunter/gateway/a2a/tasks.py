@@ -1,6 +1,7 @@
 """A request as an A2A task. It is made from the ledger alone, so every replica shows the same."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from a2a import types
@@ -9,12 +10,13 @@ from a2a.types import Role, TaskState
 from shunter.adapters.a2a.parts import data_part, exact
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import digest
-from shunter.contracts.packet import Ruling
+from shunter.contracts.command import Command
 from shunter.contracts.result import Result
 from shunter.gateway import authority, views
 from shunter.gateway.callers import Caller
 from shunter.gateway.views import Partial, Stage
 from shunter.ledger.entry import Entry
+from shunter.ledger.store import Ledger
 from shunter.policy.masking import HIDDEN, Mask
 
 STATES = {
@@ -34,6 +36,11 @@ STATES = {
 def submitted(task_id: str, context_id: str = "") -> types.Task:
     status = types.TaskStatus(state=STATES["accepted"])
     return types.Task(id=task_id, context_id=context_id, status=status)
+
+
+async def whole(entry: Entry, ledger: Ledger) -> Entry:
+    """With its answer, where that was too large for the result."""
+    return replace(entry, result=await ledger.whole(entry.result)) if entry.result else entry
 
 
 def task_of(entry: Entry, caller: Caller, catalog: Catalog) -> types.Task:
@@ -93,8 +100,10 @@ def progress(
     return event
 
 
-def replies_of(entry: Entry) -> list[Ruling]:
-    return [ruling for ruling in entry.packet.rulings if ruling.command.command == "answer"]
+def replies_of(entry: Entry) -> list[Command]:
+    """Those to its steps' questions too."""
+    commands = (c for branch in entry.branches.values() for c in branch.packet.commands)
+    return [command for command in commands if command.command == "answer"]
 
 
 def _history(
@@ -105,7 +114,7 @@ def _history(
     first = packet.request.correlation_id if not caller.owner else None
     opening = (packet.continues or packet.request).text
     yield _message(task, Role.ROLE_USER, first or task.id, mask.text(opening))
-    for ruling in replies_of(entry):
+    for ruling in (r for r in packet.rulings if r.command.command == "answer"):
         wait, command = ruling.wait, ruling.command
         field = catalog.fields.get(wait.field or "")
         reply = HIDDEN if field and field.sensitive else mask.text(command.text or "")
