@@ -1,6 +1,5 @@
 """What a process serves on its port. Every route is mounted here."""
 
-from contextlib import AsyncExitStack
 from importlib.metadata import version
 
 from fastapi import Depends, FastAPI, Request, Response
@@ -42,7 +41,6 @@ def create_app(
         },
     )
     app.state.node, app.state.reception, app.state.authenticator = node, reception, authenticator
-    app.state.stack = AsyncExitStack()  # closed once the last call has been answered
     app.add_middleware(Guard, only_local=only_local)
     monitor = Monitor(node)
     node.chore(monitor.run())

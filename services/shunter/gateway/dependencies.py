@@ -29,12 +29,12 @@ async def identify(request: Request) -> Caller:
     return caller
 
 
-async def sign_in(request: Request, response: Response, credential: str) -> Caller:
+async def sign_in(request: Request, response: Response, credential: str) -> None:
     """Check a key or a token that a form gave, and have the browser keep a ticket for it."""
     authenticator: Authenticator | None = request.app.state.authenticator
     if authenticator is None:
-        return LOCAL
-    caller = await authenticator.identify(credential := credential.strip())
+        return
+    await authenticator.identify(credential := credential.strip())
     response.set_cookie(
         _COOKIE,
         authenticator.ticket(credential),
@@ -43,7 +43,6 @@ async def sign_in(request: Request, response: Response, credential: str) -> Call
         samesite="lax",  # so that a link from an alert opens; the guard stops other sites' posts
         secure=request.headers.get("origin", "").startswith("https:"),
     )
-    return caller
 
 
 def sign_out(response: Response) -> None:
@@ -65,5 +64,4 @@ async def _reception(request: Request) -> Reception:
 
 
 AnyCaller = Annotated[Caller, Depends(_caller)]
-Operator = Annotated[Caller, Depends(operator)]
 AtReception = Annotated[Reception, Depends(_reception)]

@@ -42,6 +42,13 @@ def response_for(problem: Problem) -> Response:
     return Response(encode(details), problem.status, headers, PROBLEM_JSON)
 
 
+def logged_failure(error: Exception) -> Problem:
+    """Log where it was raised, but not its message, which may quote what the caller sent."""
+    place = "".join(traceback.format_tb(error.__traceback__)[-5:]).rstrip()
+    log.error("The gateway raised %s\n%s", type(error).__name__, place)
+    return Problem("internal", "The gateway failed. Its log says where.")
+
+
 class Guard:
     def __init__(self, app: ASGIApp, *, only_local: bool) -> None:
         """With `only_local`, being on this machine is all the proof that a caller gives."""
@@ -74,10 +81,7 @@ class Guard:
         except Problem as refusal:
             problem = refusal
         except Exception as error:
-            # The message may quote what the caller sent.
-            place = "".join(traceback.format_tb(error.__traceback__)[-5:]).rstrip()
-            log.error("The gateway raised %s\n%s", type(error).__name__, place)
-            problem = Problem("internal", "The gateway failed. Its log says where.")
+            problem = logged_failure(error)
         if not started:
             await response_for(problem)(scope, receive, send_on)
 

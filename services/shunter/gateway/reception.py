@@ -69,7 +69,7 @@ class Reception:
         )
         caller, key = caller.within(request.tenant), (request.tenant, str(request.request_id))
         if request.parent is not None:
-            await self._entry(caller, request.parent)
+            await self.entry(caller, request.parent)
         async with self._watching(caller, key, wait > 0) as news:
             async with _promptly():
                 taken = await self._take(
@@ -87,8 +87,19 @@ class Reception:
             return await self._rested(caller, key, news, wait)
 
     async def entry(self, caller: Caller, request_id: str) -> Entry | None:
-        """None while no router has read the request. It is unmasked, and not for showing."""
-        return await self._entry(caller, request_id)
+        """None while no router has read the request. It is unmasked, and not for showing.
+
+        Another's request is answered for exactly as one that does not exist.
+        """
+        key = (caller.tenant, request_id)
+        async with _promptly():
+            if entry := await self._admitted(key):
+                if caller.sees(entry.packet.request.context):
+                    return entry
+            elif known := await self._submissions.find(key):
+                if known.sent and caller.owner in ("", known.owner):
+                    return None
+        raise Problem("not_found", "There is no request with that id that this credential may see.")
 
     async def waiting(self, caller: Caller) -> list[Result]:
         """The caller's requests that wait for a person, the oldest first."""
@@ -111,7 +122,7 @@ class Reception:
         """Send a command, and learn whether the keeper took it. `wait` is for what follows."""
         command = authority.command_from(caller, fields)
         caller, key = caller.within(command.tenant), (command.tenant, command.request_id)
-        entry = await self._entry(caller, command.request_id)
+        entry = await self.entry(caller, command.request_id)
         if entry is None and command.command != "cancel":
             raise Problem("refused", "The request waits for nobody: no router has read it yet.")
         if entry is not None and command.command == "answer":
@@ -132,7 +143,7 @@ class Reception:
         It ends sooner if the credential expires or this replica stops. Follow on from another.
         """
         key, follower = (caller.tenant, request_id), Follower(after)
-        await self._entry(caller, request_id)
+        await self.entry(caller, request_id)
         async with self._watching(caller, key, True) as news:
             with self._lookout.watch(key, lambda: news.put_nowait(None)):
                 while (
@@ -206,23 +217,11 @@ class Reception:
         return now
 
     async def _standing(self, caller: Caller, key: Key) -> Result | Pending:
-        if entry := await self._entry(caller, key[1]):
+        if entry := await self.entry(caller, key[1]):
             now = views.standing(entry, caller)
             async with _promptly():
                 return await self.host.ledger.whole(now) if isinstance(now, Result) else now
         return Pending(tenant=key[0], request_id=key[1], status="accepted")
-
-    async def _entry(self, caller: Caller, request_id: str) -> Entry | None:
-        """Another's request is answered for exactly as one that does not exist."""
-        key = (caller.tenant, request_id)
-        async with _promptly():
-            if entry := await self._admitted(key):
-                if caller.sees(entry.packet.request.context):
-                    return entry
-            elif known := await self._submissions.find(key):
-                if known.sent and caller.owner in ("", known.owner):
-                    return None
-        raise Problem("not_found", "There is no request with that id that this credential may see.")
 
     async def _admitted(self, key: Key) -> Entry | None:
         entry = (await self.host.ledger.read([key])).get(key)

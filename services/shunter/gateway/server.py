@@ -38,7 +38,6 @@ class Port:
         app = create_app(
             node, reception, self.authenticator, gateway=self.gateway, only_local=local
         )
-        app.state.stack.push_async_callback(reception.close)
         config = uvicorn.Config(
             app,
             ws="none",
@@ -61,7 +60,7 @@ class Port:
             try:
                 await serving
             finally:
-                await app.state.stack.aclose()
+                await reception.close()
 
 
 @contextmanager

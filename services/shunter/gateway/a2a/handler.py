@@ -1,7 +1,5 @@
 """A2A's operations, each by way of the reception. No task is kept in this process."""
 
-import logging
-import traceback
 import uuid
 from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing, contextmanager
@@ -24,11 +22,10 @@ from shunter.gateway import views
 from shunter.gateway.a2a import asking, tasks
 from shunter.gateway.a2a.listing import Lister
 from shunter.gateway.callers import Caller
+from shunter.gateway.guard import logged_failure
 from shunter.gateway.problems import Problem
 from shunter.gateway.reception import Reception
 from shunter.index.store import Index
-
-log = logging.getLogger(__name__)
 
 _BLOCK_SECONDS = 300
 _CANCEL_SECONDS = 30
@@ -229,9 +226,7 @@ def _serving(
         raise errors.InternalError(problem.detail) from None
     except Exception as error:
         # The SDK would send the message on, and it may quote what a caller sent.
-        place = "".join(traceback.format_tb(error.__traceback__)[-5:]).rstrip()
-        log.error("The gateway raised %s\n%s", type(error).__name__, place)
-        raise errors.InternalError("The gateway failed. Its log says where.") from None
+        raise errors.InternalError(logged_failure(error).detail) from None
 
 
 def _short(message_id: str) -> str:
