@@ -4,12 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import Any, get_args, get_origin
-
-from pydantic import ValidationError
+from typing import Any
 
 from shunter.catalog.files import Location
-from shunter.contracts import catalog as models
 from shunter.contracts import limits
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import encode
@@ -27,35 +24,6 @@ class Problem:
     location: Location
     message: str
     error: bool = True
-
-
-def shape_problems(error: ValidationError) -> list[Problem]:
-    problems = []
-    for item in error.errors():
-        location = [part for part in item["loc"] if "[" not in str(part)]  # not a union's branch
-        message = item["msg"].removeprefix("Value error, ")
-        if item["type"] == "extra_forbidden":
-            key = str(location[-1])
-            message = "unknown key" + did_you_mean(key, _keys_at(location[:-1]))
-            if location[0] == "agents" and key in models.Intent.model_fields:
-                message = "unknown key; it belongs to an intent"
-        elif item["type"] == "string_type":
-            message = "expected text; put it in quotes"
-        problems.append(Problem(location, message))
-    return problems
-
-
-def _keys_at(location: Location) -> list[str]:
-    """Those of the section there. A part that is no key is the name of an entry in a table."""
-    section: Any = Catalog
-    in_table = False
-    for part in location:
-        field = None if in_table else section.model_fields.get(str(part))
-        in_table = field is not None and get_origin(field.annotation) in (dict, list)
-        if field is not None:
-            kinds = (field.annotation, *get_args(field.annotation))
-            section = next((k for k in kinds if k and hasattr(k, "model_fields")), section)
-    return [field.alias or name for name, field in section.model_fields.items()]
 
 
 def did_you_mean(name: str, known: Iterable[str]) -> str:
@@ -149,29 +117,18 @@ def _is_vague(description: str) -> bool:
     return len({word for word in words if not _EMPTY_WORDS.fullmatch(word)}) < 2
 
 
-def _handoff_inputs(catalog: Catalog, sender: str, target: str) -> Iterator[str]:
+def _handoff_inputs(catalog: Catalog, sender: str, target: str) -> list[str]:
     """Inputs of the target that the sender is not given and that the caller cannot be asked for."""
-    agent = catalog.agents[sender]
-    has = set(catalog.inputs_for(sender, list(agent.capabilities)))
-    has |= {
-        n
-        for i, intent in catalog.intents.items()
-        if catalog.serves(sender, i)
-        for n in intent.inputs
-    }
-    if target in catalog.agents:
-        needs = catalog.inputs_for(target, list(catalog.agents[target].capabilities))
-        needs += [
-            n
-            for i, intent in catalog.intents.items()
-            if catalog.serves(target, i)
-            for n in intent.inputs
-        ]
-    else:
-        needs = catalog.intent(target).inputs
-    return (
-        name for name in dict.fromkeys(needs) if name not in has and catalog.known_fields[name].owed
-    )
+    has = _given(catalog, sender)
+    needs = _given(catalog, target) if target in catalog.agents else catalog.intent(target).inputs
+    return [n for n in dict.fromkeys(needs) if n not in has and catalog.known_fields[n].owed]
+
+
+def _given(catalog: Catalog, agent: str) -> list[str]:
+    """An agent's own inputs, and those of the intents that it serves."""
+    own = catalog.inputs_for(agent, list(catalog.agents[agent].capabilities))
+    served = [intent for name, intent in catalog.intents.items() if catalog.serves(agent, name)]
+    return own + [field for intent in served for field in intent.inputs]
 
 
 def _fields(catalog: Catalog) -> Iterator[Problem]:
@@ -212,10 +169,10 @@ def _agents(catalog: Catalog) -> Iterator[Problem]:
                 yield Problem([*there, "required_tools"], f"{min(foreign)} is not among its tools")
             for key in ("input_schema", "output_schema"):
                 if (schema := getattr(capability, key)) is not None:
-                    yield from _schema([*there, key], schema)
+                    yield from schema_problems([*there, key], schema)
 
 
-def _schema(location: Location, schema: dict[str, Any]) -> Iterator[Problem]:
+def schema_problems(location: Location, schema: dict[str, Any]) -> Iterator[Problem]:
     from jsonschema import Draft202012Validator, SchemaError  # slow to import
 
     try:

@@ -48,9 +48,9 @@ class Code:
         """The function that takes the agent's `Task`. Making it calls nobody."""
         agent = catalog.agents[name]
         if agent.a2a:
-            agent_for = pkgutil.resolve_name("shunter.adapters.a2a:agent_for")
-            remote: Callable[..., Any] = agent_for(catalog, name, self.connections)
-            return remote
+            from shunter.adapters.a2a import agent_for
+
+            return agent_for(catalog, name, self.connections)
         if agent.llm:
             try:
                 from shunter.adapters import llm

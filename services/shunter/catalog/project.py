@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from shunter import credentials
 from shunter.adapters.tools import offer_of
-from shunter.catalog import check, files, tool_checks
+from shunter.catalog import check, files, shape, tool_checks
 from shunter.catalog.check import Problem
 from shunter.catalog.code import Code
 from shunter.contracts.access import Access
@@ -50,7 +50,7 @@ class Project:
         try:
             catalog = Catalog.model_validate(data)
         except ValidationError as error:
-            source.refuse(check.shape_problems(error))
+            source.refuse(shape.problems(error))
             raise
         problems = [*check.problems(catalog), *tool_checks.problems(catalog)]
         if catalog.schema_ != (expected := Catalog.model_fields["schema_"].default):
@@ -166,12 +166,7 @@ def read(path: Path) -> tuple[dict[str, Any], Code, Source]:
     data, folder = files.parse(path, text), path.resolve().parent
     policy = data.get("policy")
     # An encoder's folder is looked up beside the file, like a module.
-    encoder = policy.get("encoder") if isinstance(policy, dict) else None
-    if (
-        isinstance(policy, dict)
-        and isinstance(encoder, str)
-        and encoder
-        and (folder / encoder).is_dir()
-    ):
-        policy["encoder"] = str(folder / encoder)
+    if isinstance(policy, dict) and isinstance(encoder := policy.get("encoder"), str):
+        if encoder and (folder / encoder).is_dir():
+            policy["encoder"] = str(folder / encoder)
     return data, Code(folder), Source(str(path), text)

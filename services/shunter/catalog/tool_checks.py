@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from shunter.catalog.check import Problem, _schema, did_you_mean
+from shunter.catalog.check import Problem, did_you_mean, schema_problems
 from shunter.contracts.catalog import Catalog, Tool
 
 
@@ -18,7 +18,7 @@ def problems(catalog: Catalog) -> Iterator[Problem]:
         if tool.reconcile and (message := _of_reconciler(tool.reconcile, catalog)):
             yield Problem([*here, "reconcile"], message)
         if tool.input_schema is not None:
-            if broken := list(_schema([*here, "input_schema"], tool.input_schema)):
+            if broken := list(schema_problems([*here, "input_schema"], tool.input_schema)):
                 yield from broken
             elif absent := _left_out(tool):
                 yield Problem([*here, "input_schema"], f"its properties lack {absent[0]}")
