@@ -1,4 +1,4 @@
-"""Reading a catalog from YAML, JSON or TOML."""
+"""Reading the files that people write: catalogs and the like in YAML, JSON or TOML, and lines."""
 
 import json
 import re
@@ -27,6 +27,23 @@ def read_text(path: Path) -> str:
         ) from None
 
 
+def read_input(path: Path) -> str:
+    """The path `-` is standard input."""
+    return read_text(Path("/dev/stdin") if str(path) == "-" else path)
+
+
+def numbered_lines(text: str) -> list[tuple[int, str]]:
+    """Less the blank ones. `splitlines` would also break at characters that JSON text may hold."""
+    return [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def keep_as_text(node: yaml.Node) -> None:
+    """Have a YAML value, or each of a list, read as text even if it is `true` or `1.50`."""
+    for item in node.value if isinstance(node, yaml.SequenceNode) else [node]:
+        if isinstance(item, yaml.ScalarNode) and item.value:
+            item.tag = "tag:yaml.org,2002:str"
+
+
 class Loader(yaml.SafeLoader):
     """Takes as numbers and booleans only what JSON would, so `yes`, `no` and `007` stay text."""
 
@@ -35,9 +52,7 @@ class Loader(yaml.SafeLoader):
         for key, value in node.value:
             if isinstance(key, yaml.ScalarNode):
                 if key.value in _ALWAYS_TEXT:
-                    for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                        if isinstance(item, yaml.ScalarNode) and item.value:
-                            item.tag = "tag:yaml.org,2002:str"
+                    keep_as_text(value)
                 if key.value in seen:
                     raise yaml.MarkedYAMLError(
                         problem=_repeated(key.value), problem_mark=key.start_mark

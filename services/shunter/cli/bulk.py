@@ -10,7 +10,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
-from shunter.catalog.files import read_text
+from shunter.catalog.files import numbered_lines, read_input
 from shunter.cli.session import awaiting
 from shunter.cli.views import Screen
 from shunter.client import Client
@@ -37,11 +37,7 @@ class Row:
 
 
 def read(path: Path) -> list[Row]:
-    text = read_text(Path("/dev/stdin") if str(path) == "-" else path)
-    # Not `splitlines`, which also breaks at characters that JSON text may hold.
-    lines = [
-        (number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()
-    ]
+    lines = [(number, line.strip()) for number, line in numbered_lines(read_input(path))]
     if lines and (lines[0][1] in ("{", "[") or lines[0][1].startswith("[{")):
         raise ShunterError(
             f"{path}:{lines[0][0]}: expected JSON Lines: one whole request on each line, "

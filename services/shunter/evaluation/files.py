@@ -15,7 +15,14 @@ import yaml
 from pydantic import ValidationError
 
 from shunter.catalog.check import did_you_mean
-from shunter.catalog.files import Loader, read_text, unique, yaml_problem
+from shunter.catalog.files import (
+    Loader,
+    keep_as_text,
+    numbered_lines,
+    read_input,
+    unique,
+    yaml_problem,
+)
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import explain
 from shunter.errors import Refused, ShunterError
@@ -38,7 +45,7 @@ class CaseFile:
 
 
 def read_cases(path: Path, catalog: Catalog) -> CaseFile:
-    text = read_text(Path("/dev/stdin") if str(path) == "-" else path)
+    text = read_input(path)
     cases, skipped, unknown = [], [], dict[str, str]()
     for line, load in _FORMATS.get(path.suffix.lower(), _json_rows)(path, text):
         place = f"{path}:{line}"
@@ -95,10 +102,8 @@ def _json_rows(path: Path, text: str) -> Rows:
         for index in range(len(items)):
             yield f"case {index + 1}", partial(items.__getitem__, index)
         return
-    # Not `splitlines`, which also breaks at characters that JSON text may hold.
-    for number, line in enumerate(text.split("\n"), 1):
-        if line.strip():
-            yield number, partial(_json, line)
+    for number, line in numbered_lines(text):
+        yield number, partial(_json, line)
 
 
 def _csv_rows(path: Path, text: str) -> Rows:
@@ -179,12 +184,9 @@ def _yaml_rows(path: Path, text: str) -> Rows:
 
 
 def _built(node: yaml.Node) -> Any:
-    # What a caller typed is text, even if it is `true` or `1.50`.
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         if _key(key.value) in _WORDS:
-            for item in value.value if isinstance(value, yaml.SequenceNode) else [value]:
-                if isinstance(item, yaml.ScalarNode) and item.value:
-                    item.tag = "tag:yaml.org,2002:str"
+            keep_as_text(value)
     try:
         return Loader("").construct_document(node)
     except yaml.MarkedYAMLError as error:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from shunter.catalog.files import read_text
+from shunter.catalog.files import numbered_lines, read_input
 from shunter.client import Client
 from shunter.contracts import topics
 from shunter.contracts.codec import Unreadable, decode
@@ -32,11 +32,9 @@ async def fetch_events(client: Client) -> list[Event]:
 
 def read_events(path: Path) -> list[Event]:
     events = []
-    text = read_text(Path("/dev/stdin") if str(path) == "-" else path)
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in numbered_lines(read_input(path)):
         try:
-            if line.strip():
-                events.append(decode(Event, line.encode()))
+            events.append(decode(Event, line.encode()))
         except Unreadable as error:
             log.warning("Skipped %s:%d: %s", path, number, error.detail)
     return events
