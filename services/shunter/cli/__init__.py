@@ -9,16 +9,7 @@ import sys
 
 import typer
 
-from shunter.cli import (
-    authoring,
-    evaluating,
-    indexing,
-    on_call,
-    operating,
-    people,
-    remote,
-    requests,
-)
+from shunter.cli import authoring, evaluating, on_call, operating, people, remote, requests
 from shunter.errors import ShunterError
 
 app = typer.Typer(
@@ -28,7 +19,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for _commands in (authoring, evaluating, requests, people, operating, on_call, indexing, remote):
+for _commands in (authoring, evaluating, requests, people, operating, on_call, remote):
     app.add_typer(_commands.app)
 
 

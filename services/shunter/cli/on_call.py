@@ -1,4 +1,4 @@
-"""Commands for whoever is on call: status, doctor, replay, and draining an agent."""
+"""Commands for whoever is on call: status, doctor, replay, reindex, and draining an agent."""
 
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Annotated, TypeVar
@@ -108,10 +108,8 @@ def replay(
         raise typer.BadParameter(
             "expected a duration such as 2h or 7d", param_hint="--since"
         ) from None
-    checked, search = (
-        load(catalog).catalog,
-        Search(tenant=tenant, request_id=request_id, since=start),
-    )
+    checked = load(catalog).catalog
+    search = Search(tenant=tenant, request_id=request_id, since=start)
     found = _connected(kafka, ledger, prefix, main)
     if not found.replayed and not found.skipped:
         raise ShunterError(
@@ -119,6 +117,27 @@ def replay(
             "asked for. If the index has been lost: shunter index rebuild"
         )
     on_call_views.replay(Screen(json=json), found, json=json)
+
+
+@app.command()
+def reindex(
+    afresh: Annotated[
+        bool,
+        typer.Option("--afresh", help="Empty the index first, and lose what the topic has lost."),
+    ] = False,
+    kafka: Kafka = None,
+    ledger: Ledger = None,
+    prefix: Prefix = None,
+) -> None:
+    """Rebuild the console's event index from the events topic. The services may keep running."""
+    from shunter.index.service import rebuild
+    from shunter.index.store import Index
+
+    async def main(to: "Connections") -> tuple[int, int]:
+        return await rebuild(to.bus, Index(to.ledger), afresh=afresh)
+
+    read, added = _connected(kafka, ledger, prefix, main)
+    print(f"Read {read:,} events, and added {added:,}.")
 
 
 @agents.command()

@@ -18,11 +18,12 @@ Answer = Annotated[str | None, typer.Argument(help="The answer for the caller.")
 By = Annotated[str | None, typer.Option(help="Who decides. Default: your login name.")]
 Note = Annotated[str | None, typer.Option("--note", "--text", help="Why, for the record.")]
 Effect = Annotated[str | None, typer.Option(metavar="KEY", help="Which effect, of several.")]
-_ENDS_AS = {"deny": "denied", "resolve": "resolved", "cancel": "cancelled"}
 Happened = Annotated[
     bool | None,
     typer.Option("--happened/--did-not-happen", help="Settle an effect of unknown outcome."),
 ]
+
+_ENDS_AS = {"deny": "denied", "resolve": "resolved", "cancel": "cancelled"}
 
 
 @app.command()
