@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-Matrix = NDArray[np.float64]
+from .ridge import Matrix
 
 
 @dataclass(frozen=True)

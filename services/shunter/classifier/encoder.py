@@ -15,8 +15,6 @@ _MAX_CHARACTERS = 16 * _MAX_TOKENS  # enough to fill the tokens; it bounds the t
 class Encoder:
     """Safe to share between threads. Replicas with equal fingerprints have the same model."""
 
-    fingerprint: str
-
     def __init__(self, files: ModelFiles) -> None:
         self.fingerprint = files.fingerprint
         limit = min(files.settings.get("max_seq_length") or _MAX_TOKENS, _MAX_TOKENS)

@@ -52,6 +52,6 @@ _URGING = re.compile(r"(?:don'?t|do not) (?:forget|hesitate|delay|want to wait)\
 
 
 def forms_of(clause: str) -> frozenset[Form]:
-    """None for a plain order or wish."""
+    """Empty for a plain order or wish."""
     clause = _URGING.sub("", clause)
     return frozenset(form for form, pattern in _COMPILED.items() if pattern.search(clause))

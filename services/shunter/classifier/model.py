@@ -7,6 +7,7 @@ from types import MappingProxyType
 import numpy as np
 
 from .clauses import clauses
+from .kernel import USUAL_SIMILARITY
 from .mentions import Listener, Understood
 from .passages import clip
 from .reading import Reader
@@ -51,7 +52,7 @@ class Classifier:
         descriptions: Mapping[str, str] = MappingProxyType({}),
         keywords: Mapping[str, Sequence[str]] = MappingProxyType({}),
         counter_examples: Mapping[str, Sequence[str]] = MappingProxyType({}),
-        similarity: float = 0.7,
+        similarity: float = USUAL_SIMILARITY,
         keyword_weight: float = 0.4,
     ) -> None:
         self._intents = names = sorted({*examples, *descriptions, *keywords})

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 _MAX_LANDMARKS = 2000
 _MAX_EXAMPLES = 500  # for one intent: holding an intent out is cubic in its examples
-_MAX_HELD_OUT = 200  # intents; more would not move the confidence's four weights
+_MAX_HELD_OUT = 200  # intents; more would not move the confidence's few weights
 _EXAMPLE_TRUST = 1 / 0.07
 _BACKGROUND_TRUST = 1 / 0.3
 _ALIKE = 0.4  # a counter-example that is further off than this vetoes nothing outright

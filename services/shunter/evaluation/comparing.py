@@ -13,7 +13,7 @@ from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import explain
 from shunter.contracts.packet import Goal
 from shunter.errors import ShunterError
-from shunter.evaluation.costs import HIGHER_IS_BETTER, METRICS, Costs
+from shunter.evaluation.costs import HIGHER_IS_BETTER, METRICS, TIMES, Costs
 from shunter.evaluation.metrics import Trials, measure
 from shunter.evaluation.trial import Trial
 
@@ -21,7 +21,7 @@ Report = dict[str, Any]
 
 TOLERANCE = 0.005
 # Times differ from run to run, and the objective only sums up the others.
-_UNGUARDED = {n for n in METRICS if n.endswith(("_ms", "_seconds"))} | {"objective"}
+_UNGUARDED = TIMES | {"objective"}
 _AMOUNTS = {"matrix_cost", "cost", "tokens"}
 # Any change of examples moves cases between the bins.
 _LEAST_ECE_TOLERANCE = 0.02

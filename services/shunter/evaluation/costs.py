@@ -39,6 +39,7 @@ LOWER_IS_BETTER = (
     "tokens",
 )
 METRICS = HIGHER_IS_BETTER + LOWER_IS_BETTER
+TIMES = {name for name in METRICS if name.endswith(("_ms", "_seconds"))}
 
 OBJECTIVE: dict[str, float] = {
     "precision": 1,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from shunter.evaluation.costs import METRICS
+from shunter.evaluation.costs import METRICS, TIMES
 
 Table = list[list[str]]
 """The first row is the header."""
@@ -16,7 +16,7 @@ def figure(name: str, value: float | None) -> str:
         return "-"
     if name == "objective":
         return f"{value:.3f}"
-    if name in _AMOUNTS or name.endswith(("_ms", "_seconds")):
+    if name in _AMOUNTS or name in TIMES:
         return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
     return f"{value:.1%}"
 
@@ -27,7 +27,7 @@ def side_by_side(columns: Mapping[str, Mapping[str, Any]], *, times: bool = True
         [name, *(figure(name, column.get(name)) for column in columns.values())]
         for name in METRICS
         if any(column.get(name) is not None for column in columns.values())
-        if times or not name.endswith(("_ms", "_seconds"))
+        if times or name not in TIMES
     ]
 
 

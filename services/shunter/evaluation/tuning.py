@@ -74,8 +74,8 @@ def tune(cases: Sequence[Case], catalog: Catalog, target: Target) -> Tuning:
         notes.append("No threshold meets the target, so almost nothing will be routed.")
     if catalog.policy.judge:
         notes.append("The figures are without the judge.")
-    figures = (measure(trials, catalog, target.costs) for trials in (before, held_out))
-    return Tuning(calibration, len(alone), next(figures), next(figures), notes)
+    was, now = (measure(trials, catalog, target.costs) for trials in (before, held_out))
+    return Tuning(calibration, len(alone), was, now, notes)
 
 
 def _brier(trials: Sequence[Trial]) -> float:
@@ -150,7 +150,7 @@ class _Tuner:
 
 
 def fit_weights(rows: Sequence[Sequence[float]], right: Sequence[bool]) -> tuple[float, ...]:
-    """Logistic regression."""
+    """Logistic regression, with a Gaussian prior on the weights that change nothing."""
     x, y = np.array(rows, float).reshape(-1, len(_UNCHANGED)), np.array(right, float)
 
     def loss(weights: Any) -> tuple[float, Any]:

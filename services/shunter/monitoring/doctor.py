@@ -174,7 +174,7 @@ async def _endpoint(key: str, endpoint: Endpoint) -> Finding:
 
 
 def _tracing() -> Finding:
-    """It exports no spans at all, by the way that the services would."""
+    """Sends an empty batch of spans, through the exporter that the services would use."""
     variable = "OTEL_EXPORTER_OTLP_ENDPOINT"
     try:
         exporter = telemetry._exporter()
