@@ -1,5 +1,7 @@
 PYTHON ?= python3
 UV ?= uv
+# Tests that run at once. Most of them wait more than they compute.
+JOBS ?= 4
 BIN := .venv/bin
 # Written last, so that an interrupted install is done again.
 INSTALLED := .venv/.installed
@@ -21,7 +23,7 @@ demo: $(INSTALLED)
 	$(BIN)/shunter demo
 
 test: $(INSTALLED)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses $(JOBS) --dist worksteal $(ARGS)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks.speed $(ARGS)

@@ -363,3 +363,29 @@ async def test_the_card_s_skills_are_the_intents_and_it_can_be_cached(rig, stack
     monkeypatch.setitem(sys.modules, "a2a.client", None)
     async with gateway_on(node) as bare:
         assert 'pip install ".[a2a]"' in (await bare.get(CARD)).json()["detail"]
+
+
+@embedded_only
+async def test_a_repeated_reply_does_not_answer_the_next_steps_question(rig, stack):
+    app = quick_app()
+    for name in ("colour", "size"):
+        app.agent(name=name)(lambda t: t.replies[0] if t.replies else t.ask(f"Which {t.intent}?"))
+    app.intent("both", description="both", plan=["colour", {"intent": "size", "after": ["colour"]}])
+    client = await client_of(
+        stack, await stack.enter_async_context(gateway_on(await rig.serve(app)))
+    )
+    reply = saying("red", task_id=(await send(client, saying("go", "both"))).id)
+    for _ in range(2):
+        assert get_message_text((await send(client, reply)).status.message) == "Which size?"
+
+
+@embedded_only
+async def test_an_answer_too_large_for_a_record_comes_whole(rig, stack):
+    app, words = quick_app(), "word " * 100_000
+    app.agent(name="writer")(lambda task: words)
+    client = await client_of(
+        stack, await stack.enter_async_context(gateway_on(await rig.serve(app)))
+    )
+    assert (await send(client, saying("go", "writer"))).artifacts[0].parts[0].text == words
+    listed = await client.list_tasks(types.ListTasksRequest(include_artifacts=True))
+    assert listed.tasks[0].artifacts[0].parts[0].text == words

@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.partitioner import DefaultPartitioner
 from confluent_kafka import Producer
 
 from shunter import Client, ShunterError, running
-from shunter.bus.kafka import KafkaBus
+from shunter.bus.kafka import KafkaBus, _partition
 from shunter.contracts import topics
 from shunter.contracts.codec import dumps
 from tests.rig import kafka_only, quick_app
@@ -96,3 +97,18 @@ async def test_a_router_whose_weights_differ_from_a_replicas_does_not_start(rig,
     monkeypatch.setattr(running, "fit", lambda *given, **how: (fit(*given, **how)[0], "other"))
     with pytest.raises(ShunterError, match="Replicas must agree"):
         await rig.serve(app, "router")
+
+
+@kafka_only
+async def test_a_burst_of_sends_to_one_partition_all_arrive_and_a_client_can_be_used_again(rig):
+    client = Client(rig.settings.kafka, prefix=rig.settings.prefix)
+    for _ in range(2):
+        async with client:
+            await asyncio.gather(*(client.send("hello") for _ in range(1000)))
+    assert len(await rig.records("requests")) == 2000
+
+
+def test_a_key_goes_to_the_partition_that_javas_client_would_choose():
+    partitions = list(range(6))
+    for key in (b"", b"r-1", "订单".encode(), b"x" * 33):
+        assert _partition(key, partitions, [0]) == DefaultPartitioner()(key, partitions, [0])

@@ -6,7 +6,7 @@ from shunter.evaluation.lessons import fetch_events, lessons
 from shunter.ledger import drains
 from tests.console.desk import CUSTOMER, desk_app, indexed, words_of
 from tests.gateway.rig import gateway_on, key_of
-from tests.rig import embedded_only, until
+from tests.rig import embedded_only, quick_app, until
 
 PAGES = ("/", "/requests", "/waiting", "/agents", "/dead-letters", "/try")
 
@@ -203,3 +203,24 @@ async def test_only_operators_get_in_and_only_approvers_decide(rig):
             assert (await g.http.post(f"/actions/{action}")).status_code == 403
         await g.http.post("/sign-out")
         assert (await g.get("/waiting")).status_code == 401
+
+
+@embedded_only
+async def test_each_wait_of_a_plan_offers_only_its_own_unknown_effect(rig):
+    app = quick_app()
+
+    @app.tool(side_effect=True, distinct_by=["order"])
+    def pay(order, idempotency_key):
+        raise TimeoutError
+
+    @app.agent(tools=["pay"])
+    async def refund(task):
+        return await task.call("pay", order=task.inputs["item"])
+
+    async with gateway_on(await rig.serve(app)) as g:
+        await rig.client.send("both", plan=[{"intent": "refund", "for_each": ["A", "B"]}])
+        for step in ("refund.1", "refund.2"):
+            await shows(g, "/waiting", f"In the step {step}")
+        page = words_of(await g.get("/waiting"))
+    assert page.count("Unknown whether pay took place") == 2
+    assert "Its key" not in page

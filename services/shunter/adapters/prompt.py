@@ -60,7 +60,7 @@ def functions(catalog: Catalog, turn: Turn) -> dict[str, Function]:
 
 
 def trusted(catalog: Catalog) -> set[str]:
-    return {name for name, spec in catalog.fields.items() if spec.source == "context"}
+    return set(catalog.context_fields)
 
 
 def _moves(turn: Turn) -> dict[str, Function]:

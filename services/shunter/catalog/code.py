@@ -77,10 +77,10 @@ class Code:
     async def describe(self, catalog: Catalog, name: str) -> Offer:
         """The tool as an agent is told of it. The catalog's words win over the tool's own."""
         tool = catalog.tools[name]
-        own = Offer(name=name)
+        own, described = Offer(name=name), tool.description and tool.input_schema
         if tool.run:
             own = offer_of(name, self.load(tool.run), with_schema=not tool.input_schema)
-        elif not (tool.mcp and self.stands_in("tools", name)):
+        elif not (tool.mcp and (described or self.stands_in("tools", name))):
             far = self._far_tool(catalog, name)
             own = await far.offer() if far else own
         return own.but(

@@ -114,7 +114,7 @@ def replay(
     if not found.replayed and not found.skipped:
         raise ShunterError(
             "The ledger's event index has no such requests. Check --ledger, --prefix and what was "
-            "asked for. If the index has been lost: shunter index rebuild"
+            "asked for. If the index has been lost: shunter reindex"
         )
     on_call_views.replay(Screen(json=json), found, json=json)
 

@@ -101,7 +101,7 @@ def _context_for(caller: Caller, asked: dict[str, Any], catalog: Catalog) -> dic
 
 def _vouched(caller: Caller, context: dict[str, Any], catalog: Catalog) -> list[str]:
     """The fields that only a context may give, which this one does and the credential does not."""
-    only = [name for name, field in catalog.fields.items() if field.source == "context"]
+    only = catalog.context_fields
     return [name for name in only if context.get(name) is not None and name not in caller.context]
 
 

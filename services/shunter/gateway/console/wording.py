@@ -66,6 +66,8 @@ def state(agent: AgentState) -> tuple[str, str]:
         return "no workers", "bad"
     if agent.circuit != "closed":
         return "failing", "bad"
+    if agent.running >= agent.capacity and not agent.queueing:
+        return "stuck", "bad"
     return ("full", "wait") if agent.queueing else ("serving", "good")
 
 
