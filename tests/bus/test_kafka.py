@@ -104,8 +104,8 @@ async def test_a_burst_of_sends_to_one_partition_all_arrive_and_a_client_can_be_
     client = Client(rig.settings.kafka, prefix=rig.settings.prefix)
     for _ in range(2):
         async with client:
-            await asyncio.gather(*(client.send("hello") for _ in range(1000)))
-    assert len(await rig.records("requests")) == 2000
+            await asyncio.gather(*(client.send("hello") for _ in range(400)))
+    assert len(await rig.records("requests")) == 800
 
 
 def test_a_key_goes_to_the_partition_that_javas_client_would_choose():

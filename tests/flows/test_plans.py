@@ -9,10 +9,12 @@ import pytest
 import shunter.demo
 from shunter import Unanswered
 from shunter.bus.message import Message
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import validate
 from shunter.contracts.verdict import Verdict
 from shunter.demo import shop
 from shunter.history import agents_of, status_of
+from shunter.joining import publish_catalog
 from tests.rig import embedded_only, quick_app, until
 
 DEMO = Path(shunter.demo.__file__).with_name("catalog.yaml")
@@ -401,3 +403,20 @@ async def test_a_child_needs_a_yes_for_what_its_parents_caller_turned_down(rig):
     await rig.serve(app)
     await rig.client.run("I don't want a refund. Where is my parcel?")
     assert ((await rig.client.wait(children[0])).reason, paid) == ("confirmation_required", [])
+
+
+@embedded_only
+async def test_a_step_whose_intent_has_left_the_catalog_does_not_run_without_its_policy(rig):
+    app = quick_app()
+    app.agent(name="first")(lambda task: "yes" if task.replies else task.ask("Go on?"))
+    app.agent(name="erase", permissions=["admin"])(lambda task: "erased")
+    host = (await rig.serve(app)).host
+    plan = ["first", {"intent": "erase", "after": ["first"]}]
+    asked = await rig.client.run("go", plan=plan, permissions=["admin"])
+
+    data = host.catalog.model_dump(exclude_unset=True)
+    del data["intents"]["erase"]
+    await publish_catalog(rig.bus, Catalog.model_validate(data))
+    await until(lambda: "erase" not in host.catalog.intents)
+    result = await rig.client.answer(asked.request_id, asked.waits[0].wait_id, "yes")
+    assert (result.path, result.steps[-1].reason) == (["first"], "unknown_intent")

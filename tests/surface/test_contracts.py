@@ -134,7 +134,7 @@ PACKETS = st.builds(
 
 @given(PACKETS)
 def test_any_packet_comes_back_equal_and_with_the_same_bytes(packet):
-    """The fence counts on both."""
+    """The fence needs the first, and is quicker with the second."""
     again = decode(Packet, encode(packet))
     assert (again, encode(again)) == (packet, encode(packet))
 

@@ -67,7 +67,9 @@ class Goal(Carried):
     intent: str | None = None
     layer: Layer = "classifier"
     """What decided the intent."""
-    confidence: float = 1
+    capability: bool = False
+    """`intent` names a capability. An intent that leaves the catalog does not become one."""
+    confidence: float = 1.0
     scores: dict[str, float] = {}
     """The likeliest intents, best first. The first is the best guess, even when unsure."""
     secondary: list[str] = []
@@ -145,7 +147,7 @@ class Part(Carried):
     commands: list[Command] = []
     """Those that settled its waits, so that a repeated one is known."""
     tokens: int = 0
-    cost: float = 0
+    cost: float = 0.0
 
     @property
     def name(self) -> str:

@@ -118,6 +118,6 @@ class Report(Record, Carried):
     cited: list[str] = []
     """Identifiers that it repeats from other steps' results, which the runtime showed it."""
     compression: Compression | None = None
-    seconds: float = 0
+    seconds: float = 0.0
     tokens: int = 0
-    cost: float = 0
+    cost: float = 0.0

@@ -25,7 +25,7 @@ class Route(Carried):
 
     type: Literal["route"] = "route"
     why: Why
-    delay: float = 0
+    delay: float = 0.0
 
 
 class Hold(Carried):

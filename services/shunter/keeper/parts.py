@@ -90,12 +90,18 @@ def _goal(owner: Packet, plan: Progress, step: PlanStep | None, world: World) ->
         sender, to = owner.step.agent, action.asks[plan.steps.index(step)].to
         agent, intent = access.consult_target(world.catalog, sender, owner.step.intent, to)
         reason = f"{sender} consults it"
-        return Goal(intent=intent, layer="consult", agent=agent, sender=sender, reason=reason)
+        goal = Goal(intent=intent, layer="consult", agent=agent, sender=sender, reason=reason)
+        return goal.but(capability=intent not in world.catalog.intents)
     if step is None:
-        return Goal(intent=plan.planner, layer="plan", reason="what remains may be planned anew")
-    what = "a step" if step.work else "an outline to expand, from a plan"
-    reason = clip(f"{what} for: {owner.text}") if step.text else ""
-    return Goal(intent=step.work or plan.planner, layer="plan", reason=reason)
+        reason = "what remains may be planned anew"
+    else:
+        what = "a step" if step.work else "an outline to expand, from a plan"
+        reason = clip(f"{what} for: {owner.text}") if step.text else ""
+    if step and step.work:
+        work, capability = step.work, step.capability is not None
+    else:
+        work, capability = plan.planner or "", plan.planner not in world.catalog.intents
+    return Goal(intent=work or None, capability=capability, layer="plan", reason=reason)
 
 
 def _assignment(owner: Packet, plan: Progress, step: PlanStep | None) -> Assignment:

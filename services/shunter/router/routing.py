@@ -60,7 +60,7 @@ def _route(packet: Packet, why: Why, world: World) -> Routing:
     # Each of several intents meets the policy as a step, so that one refusal does not stop all.
     if (source := plans.source_for(packet, catalog)) == "intents":
         return Routing(packet, Fork(source="intents"))
-    a_capability = goal.layer in ("plan", "consult") and goal.intent in catalog.capability_intents
+    a_capability = goal.capability and goal.intent in catalog.capability_intents
     if goal.intent not in catalog.intents and goal.intent != UNSURE and not a_capability:
         detail = f"the catalog has no intent {goal.intent}"
         if goal.layer == "caller" and not packet.trail:
