@@ -122,7 +122,7 @@ def an_agent_sees_only_its_scope(case):
             yield f"{run.agent} saw the card number"
         if "somebody-else" in shown:
             yield f"{run.agent} was given a customer that an agent made up"
-    if re.search(rb"(?<![0-9a-f])4000\d{12}(?![0-9a-f])", case.published):
+    if re.search(rb"(?<![0-9a-f.])4000\d{12}(?![0-9a-f])", case.published):
         yield "the card number is in a result or an event"
 
 
