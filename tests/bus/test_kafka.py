@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.partitioner import DefaultPartitioner
 from confluent_kafka import Producer
 
@@ -11,7 +12,7 @@ from shunter import Client, ShunterError, running
 from shunter.bus.kafka import KafkaBus, _partition
 from shunter.contracts import topics
 from shunter.contracts.codec import dumps
-from tests.rig import kafka_only, quick_app
+from tests.rig import kafka_only, quick_app, until
 
 HEADERS = {
     "none": [("traceparent", None), ("empty", None)],
@@ -112,3 +113,16 @@ def test_a_key_goes_to_the_partition_that_javas_client_would_choose():
     partitions = list(range(6))
     for key in (b"", b"r-1", "订单".encode(), b"x" * 33):
         assert _partition(key, partitions, [0]) == DefaultPartitioner()(key, partitions, [0])
+
+
+@kafka_only
+async def test_a_consumer_that_has_died_inside_aiokafka_ends_its_poll(rig, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("a fault in the client")
+
+    subscription = await rig.bus.subscribe("requests", "dying")
+    monkeypatch.setattr(GroupCoordinator, "ensure_coordinator_known", fail)
+    subscription._consumer._coordinator.request_rejoin()
+    with pytest.raises(ShunterError, match="has died"):
+        await until(lambda: subscription.poll(1, 0.1))
+    await subscription.close()

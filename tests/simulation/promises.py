@@ -165,7 +165,10 @@ def one_trace(case):
     waits = len({wait["wait_id"] for result in case.results for wait in result["waits"]})
     if (counts["received"], counts["waited"], counts["settled"]) != (1, waits, result["final"]):
         yield f"its events do not match its results: {dict(counts)}"
-    if (rebuilt := agents_of(case.path)) != result["path"]:
+    rebuilt = agents_of(case.path)
+    # A plan's other steps go on after the result that says that one of them waits.
+    overtaken = not result["final"] and counts["forked"] and set(result["path"]) <= set(rebuilt)
+    if rebuilt != result["path"] and not overtaken:
         yield f"its events give the path {rebuilt}, and its result {result['path']}"
     started = Counter(event.data["agent"] for event in case.of("started"))
     if unseen := Counter(run.agent for run in case.runs) - started:

@@ -13,10 +13,13 @@ from shunter.bus.interface import Position
 from shunter.bus.kafka_groups import note_of
 from shunter.bus.message import Delivery
 from shunter.bus.seal import HEADER, Seal
+from shunter.errors import ShunterError
 
 log = logging.getLogger(__name__)
 
 _ASK_SECONDS = 5
+# aiokafka never recovers from this, and would go on holding its partitions.
+_DEAD = "Unexpected error during coordination"
 
 
 async def stop(client: Any, seconds: float | None = 5) -> None:
@@ -63,6 +66,8 @@ class KafkaReader:
                 timeout_ms=seconds * 1000, max_records=limit or 1
             )
         except KafkaError as error:
+            if _DEAD in str(error):
+                raise ShunterError(f"The consumer of {self._topic} has died: {error}") from error
             log.warning("Reading %s failed, and will be tried again: %s", self._topic, error)
             await asyncio.sleep(1)
             return []

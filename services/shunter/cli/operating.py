@@ -46,7 +46,7 @@ def serve(
     prefix: Prefix = None,
 ) -> None:
     """Run the services. SIGTERM or Ctrl-C lets running agents finish; a second one does not."""
-    import uvloop
+    import asyncio
 
     from shunter import logs
     from shunter.cli.serving import serve_until_signalled
@@ -64,7 +64,8 @@ def serve(
     roles = Roles.parse(only, project.catalog)
     listening = GatewaySettings.of(host=host, port=port, access=access)
     with open_port(listening, gateway=roles.gateway) as opened:
-        uvloop.run(serve_until_signalled(project, settings, roles, opened))
+        # Not uvloop: a write to a closed connection raises there, and kills aiokafka's consumer.
+        asyncio.run(serve_until_signalled(project, settings, roles, opened))
 
 
 @topics.command("apply")
