@@ -63,4 +63,6 @@ class Patience:
         # SQLAlchemy's own message would quote the statement, and with it callers' data.
         cause = getattr(error, "orig", None) or error
         reason = str(cause).strip().partition("\n")[0] or type(cause).__name__
+        if "Unable to bootstrap" in reason:  # aiokafka goes on with tuples of addresses
+            reason = "no broker answers there"
         return f"{self._what} cannot be used: {reason}"

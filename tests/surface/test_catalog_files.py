@@ -165,3 +165,22 @@ def test_an_input_that_a_handoff_is_not_given_is_a_warning_unless_the_caller_can
     [warning] = load(YAML + more).warnings
     assert ":8: agents.shipping.hands_off_to: claims needs reference" in warning
     assert load(YAML + more + "fields: {reference: {ask: 'Which?'}}").warnings == []
+
+
+def test_a_newcomers_slips_are_named_with_their_fix(tmp_path):
+    (tmp_path / "slips.py").write_text("def book(idempotency_key): ...\ndef fix(task): ...\n")
+    file = tmp_path / "catalog.yaml"
+    text = """
+intents: {repair: {examples: [it is broken]}}
+agents: {mender: {run: "slips:fix", capabilities: [repairs], tools: [book]}}
+tools: {book: {run: "slips:book"}}
+"""
+    file.write_text(text)
+    project = Project.load(str(file))
+    warnings = "\n".join([*project.warnings, *project.check_code(["worker"], ["mender"])])
+    assert "is the capability repairs meant to be that?" in warnings
+    assert "catalog.yaml:4: tools.book: it takes idempotency_key" in warnings
+
+    file.write_text(text.replace("it is broken", "can you fix it?, thanks"))
+    with pytest.raises(CatalogError, match=r"catalog.yaml:2: .* in quotes"):
+        Project.load(str(file))

@@ -80,7 +80,13 @@ def _intents(catalog: Catalog) -> Iterator[Problem]:
             continue
         if not servers:
             needs = " and ".join(catalog.requires(name))
-            yield Problem(here, f"no agent has {needs}, so its requests go to review", error=False)
+            message = f"no agent has {needs}, so its requests go to review"
+            spare = catalog.capability_intents.keys() - {
+                capability for other in catalog.intents for capability in catalog.requires(other)
+            }
+            for close in get_close_matches(needs, spare, n=1, cutoff=0.8):
+                message += f"; is the capability {close} meant to be that?"
+            yield Problem(here, message, error=False)
         elif not any(access.cleared(catalog, agent, name) for agent in servers):
             message = f"its risk is {intent.risk}; set max_risk: {intent.risk} on {servers[0]}"
             yield Problem(here, message, error=False)

@@ -4,6 +4,8 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +26,7 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         raise ShunterError(
             f"{path} is not UTF-8 (see byte {error.start}); save it as UTF-8"
+            + ', which Excel calls "CSV UTF-8"' * (path.suffix.lower() == ".csv")
         ) from None
 
 
@@ -115,7 +118,10 @@ def parse(path: Path, text: str) -> dict[str, Any]:
 
 def yaml_problem(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:
     line = error.problem_mark.line + 1 if error.problem_mark else 1
-    return _at(path, text, line, str(error.problem))
+    problem = str(error.problem)
+    if error.context == "while parsing a flow sequence":
+        problem += " (between [ and ], put a text that has punctuation in quotes)"
+    return _at(path, text, line, problem)
 
 
 def _at(path: Path, text: str, line: int, problem: str) -> str:
@@ -125,8 +131,31 @@ def _at(path: Path, text: str, line: int, problem: str) -> str:
 
 
 def line_of(text: str, location: Location) -> int | None:
-    """The line of a key, found by following its parents down the text, in any of the formats."""
-    position = None
+    """The line of a key, or else of the nearest of its parents that is written."""
+    node, line = _outline(text), None
+    if not isinstance(node, yaml.MappingNode):
+        return _line_in_toml(text, location)
+    for part in location:
+        if isinstance(node, yaml.SequenceNode) and isinstance(part, int):
+            node = node.value[part] if part < len(node.value) else node
+        elif isinstance(node, yaml.MappingNode):
+            for key, value in node.value:
+                if key.value == part:
+                    node, line = value, key.start_mark.line + 1
+    return line
+
+
+@lru_cache(maxsize=1)
+def _outline(text: str) -> Any:
+    """JSON is YAML too, but for its tabs."""
+    with suppress(yaml.YAMLError):
+        return yaml.compose(text.replace("\t", " "), Loader)
+
+
+def _line_in_toml(text: str, location: Location) -> int | None:
+    """Its parser keeps no lines, so follow the key's parents down the text, from their table."""
+    table = re.search(rf"^\[{re.escape(str(location[0]))}\b", text, re.M) if location else None
+    position = table.start() if table else None
     for part in location:
         if isinstance(part, str):
             key = re.compile(

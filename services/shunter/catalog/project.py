@@ -1,6 +1,7 @@
 """A checked catalog with the code that it names, from a file or from `module:app`."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from inspect import signature
@@ -84,7 +85,18 @@ class Project:
     def check_code(self, roles: Collection[str], agents: Collection[str]) -> list[str]:
         """The same for a machine that will not run it, where a missing secret is a warning."""
         self.source.refuse(list(self._code_problems(roles, agents)))
-        return [self.source.show(problem) for problem in self._missing_secrets(agents)]
+        warnings = [*self._missing_secrets(agents), *self._unmarked_effects(agents)]
+        return [self.source.show(problem) for problem in warnings]
+
+    def _unmarked_effects(self, agents: Collection[str]) -> Iterator[Problem]:
+        reconcilers = {tool.reconcile for tool in self.catalog.tools.values()}
+        for name in self._tools(agents):
+            tool = self.catalog.tools[name]
+            if tool.run and not tool.side_effect and name not in reconcilers:
+                with suppress(ValueError):  # a built-in may have no signature
+                    if "idempotency_key" in signature(self.code.load(tool.run)).parameters:
+                        message = "it takes idempotency_key, so it may need side_effect: true"
+                        yield Problem(["tools", name], message, error=False)
 
     def _code_problems(self, roles: Collection[str], agents: Collection[str]) -> Iterator[Problem]:
         for location, load in self._loaders(roles, agents):

@@ -52,7 +52,10 @@ def with_client(
 async def awaiting(
     request_id: str, result: Awaitable[T], timeout: float | None, *, quiet: bool = False
 ) -> T:
-    notice = "Waiting for %s. Is `shunter serve` running, with the same --kafka and --ledger?"
+    notice = (
+        "Waiting for %s. Is `shunter serve` running, with the same --kafka and --ledger? "
+        "With no --kafka or SHUNTER_KAFKA, this uses the embedded bus."
+    )
     level = logging.DEBUG if quiet else logging.INFO
     hint = asyncio.get_running_loop().call_later(10, log.log, level, notice, request_id)
     try:
