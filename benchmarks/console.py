@@ -24,6 +24,7 @@ from tempfile import TemporaryDirectory
 from playwright.async_api import async_playwright
 
 from shunter.bus.message import Message
+from shunter.cli.serving import collect_garbage_seldom
 from shunter.contracts.codec import digest, encode
 from shunter.decision import Decision
 from shunter.demo import shop
@@ -136,6 +137,7 @@ async def measure(settings, wanted, screenshots):
             return f"not json {LETTERS:,}" in (await gateway.get("/dead-letters")).text
 
         await until(all_refused)
+        collect_garbage_seldom()  # as `shunter serve` does
         program = shutil.which("chromium") or shutil.which("google-chrome")
         browser = await playwright.chromium.launch(executable_path=program)
         tab = await browser.new_page(viewport={"width": 1340, "height": 600}, color_scheme="dark")

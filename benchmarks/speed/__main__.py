@@ -20,7 +20,12 @@ from benchmarks.speed.subjects import Stage
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("trials", nargs="*", help="Default: all but soak.")
+    parser.add_argument(
+        "trials",
+        nargs="*",
+        help="Of drain, traced, latency, slow, memory, sizes, workers, classified, catalogs and "
+        "soak. Default: all but soak.",
+    )
     parser.add_argument("--data", type=Path, help="As for benchmarks.routing; it has clinc150.")
     given = parser.parse_args()
     plain = (trials.drain, trials.traced, trials.latency, trials.slow, trials.memory)

@@ -35,7 +35,7 @@ async def serve_until_signalled(
     with suppress(asyncio.CancelledError):
         async with running(project, settings, roles) as node, port.serving(node):
             started = True
-            _collect_garbage_seldom()
+            collect_garbage_seldom()
             node.host.telemetry.export_agents_spans()
             bus = f"Kafka at {settings.kafka}" if settings.kafka else "the embedded bus"
             log.info(
@@ -55,7 +55,7 @@ async def serve_until_signalled(
     log.info("Stopped")
 
 
-def _collect_garbage_seldom() -> None:
+def collect_garbage_seldom() -> None:
     """A batch holds enough objects to set off full collections, each through every module."""
     gc.collect()
     gc.freeze()

@@ -1,17 +1,24 @@
 """What the console keeps between pages."""
 
 import asyncio
+import time
+from contextlib import suppress
 from typing import Any
 
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from shunter.bus.interface import Lag
 from shunter.contracts.request import Request
 from shunter.gateway.console.letters import Letters
 from shunter.gateway.reception import Reception
 from shunter.index.store import Index
+from shunter.monitoring import survey
 from shunter.router.fitting import fit
 from shunter.router.preview import preview
 from shunter.router.reading import Reader
+
+_LAG_SECONDS = 0.1
+_RECENT_SECONDS = 15
 
 
 class _Links(BaseSettings):
@@ -30,6 +37,25 @@ class Desk:
         self._jaeger = _Links().jaeger_url
         self._reader: Reader | None = None
         self._trying = asyncio.Lock()
+        self._lags: tuple[float, dict[str, Lag]] = (0, {})
+        self._wanted, self._measured = asyncio.Event(), asyncio.Event()
+
+    async def lags(self) -> dict[str, Lag]:
+        """Or recent ones, or none: the rest of a page is worth seeing most when Kafka is slow."""
+        self._measured.clear()
+        self._wanted.set()
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._measured.wait(), _LAG_SECONDS)
+        at, lags = self._lags
+        return lags if time.monotonic() - at < _RECENT_SECONDS else {}
+
+    async def keep_measuring(self) -> None:
+        while await self._wanted.wait():
+            self._wanted.clear()
+            with suppress(Exception):  # a column of a page is no reason to stop the gateway
+                lags = await survey.lags(self.host.bus, self.host.catalog)
+                self._lags = time.monotonic(), lags
+            self._measured.set()
 
     def trace_url(self, trace_id: str) -> str | None:
         return self._jaeger and f"{self._jaeger.rstrip('/')}/trace/{trace_id}"

@@ -1,9 +1,7 @@
 """The pages that only look. None reads more of the ledger as the ledger grows."""
 
-import asyncio
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -29,8 +27,7 @@ from shunter.monitoring import survey
 router = APIRouter(route_class=ForOperators)
 
 _ROWS = 50
-_WAITS = 20
-_LAG_SECONDS = 2
+_WAITS = 10  # each has several forms, which a browser is slow to lay out
 
 
 @router.get("/")
@@ -152,9 +149,7 @@ async def agents(request: Request, desk: AtDesk, given: Given) -> Response:
     host, window = desk.host, _window(given)
     catalog, now = host.catalog, host.clock()
     sums = await desk.index.by_agent(window.starts(now)[0], window.step)
-    drained, lags = await drains.drained(host.ledger), {}
-    with suppress(TimeoutError):  # the rest is worth seeing most when Kafka is away
-        lags = await asyncio.wait_for(survey.lags(host.bus, catalog), _LAG_SECONDS)
+    drained, lags = await drains.drained(host.ledger), await desk.lags()
     return render(
         request,
         "agents",

@@ -49,6 +49,12 @@ _templates.filters.update(
 )
 
 
+def compile_templates() -> None:
+    """At the start, and not while somebody who has been paged waits for a first page."""
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
     caller, host = getattr(request.state, "caller", None), request.app.state.desk.host
     page = _templates.get_template(f"{template}.html").render(
