@@ -1,4 +1,5 @@
 from agents import Agent, OpenAIProvider, RunConfig, RunHooks, Runner, UserError, function_tool
+from openai import AsyncOpenAI
 from storefront import INSTRUCTIONS, MODEL, prompt, tools
 
 from shunter import Task
@@ -11,10 +12,13 @@ async def refunds(task: Task) -> str:
 
     # By default the SDK hides a tool's failure from the runtime, and sends its traces to OpenAI.
     wrapped = [function_tool(tool, failure_error_function=None) for tool in tools(task)]
-    config = RunConfig(model_provider=OpenAIProvider(use_responses=False), tracing_disabled=True)
     agent = Agent(name="refunds", instructions=INSTRUCTIONS, model=MODEL, tools=wrapped)
-    try:
-        result = await Runner.run(agent, await prompt(task), run_config=config, hooks=Meter())
-    except UserError as error:  # its wrapper around what a tool raised
-        raise error.__cause__ or error from None
+    # The SDK's shared client would keep connections of an event loop that a test has closed.
+    async with AsyncOpenAI() as client:
+        provider = OpenAIProvider(openai_client=client, use_responses=False)
+        config = RunConfig(model_provider=provider, tracing_disabled=True)
+        try:
+            result = await Runner.run(agent, await prompt(task), run_config=config, hooks=Meter())
+        except UserError as error:  # its wrapper around what a tool raised
+            raise error.__cause__ or error from None
     return result.final_output
