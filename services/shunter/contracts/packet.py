@@ -40,6 +40,11 @@ def owner_of(branch: str) -> str:
     return branch.rpartition("/")[0]
 
 
+def step_of(branch: str) -> str | None:
+    """The name that results give a branch. The main one has none."""
+    return branch.partition("/")[2] or None
+
+
 class Trace(Carried):
     trace_id: str
     span_id: str

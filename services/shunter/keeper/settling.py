@@ -5,7 +5,7 @@ from dataclasses import replace
 from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.codec import digest, dumps
-from shunter.contracts.packet import MAIN, Packet, within
+from shunter.contracts.packet import MAIN, Packet, step_of, within
 from shunter.contracts.result import Wait
 from shunter.contracts.verdict import OUT_OF_TIME, End, Fork, Hold, Route, Verdict
 from shunter.decision import NOTHING, Decision, World
@@ -58,7 +58,7 @@ def hold(entry: Entry, packet: Packet, wait: Wait, cause: str | None, world: Wor
     }
     wait = wait.but(
         wait_id="w-" + digest(packet.trace.span_id, packet.branch, packet.version)[:10],
-        step=packet.branch.partition("/")[2] or None,
+        step=step_of(packet.branch),
         detail=clip(wait.detail, 4 * limits.NOTE_CHARACTERS),
         facts=dict(list(small.items())[-20:]) if wait.kind == "review" else {},
         expires_at=max(world.now, min(expires, packet.request.deadline or expires)),

@@ -10,7 +10,7 @@ from shunter.contracts import limits
 from shunter.contracts.base import Model
 from shunter.contracts.codec import dumps, encode, parse, validate
 from shunter.contracts.command import Command
-from shunter.contracts.packet import MAIN, Packet, within
+from shunter.contracts.packet import MAIN, Packet, step_of, within
 from shunter.contracts.remote import RemoteTask
 from shunter.contracts.result import Effect, Result
 from shunter.contracts.verdict import Verdict
@@ -89,7 +89,7 @@ class Claim(Model):
             result=if_small(self.result),
             approved_by=self.approved_by,
             made_by=self.made_by,
-            step=self.branch.partition("/")[2] or None,
+            step=step_of(self.branch),
             repeatable=self.state == "repeatable",
         )
 

@@ -41,7 +41,7 @@ async def lags(bus: Bus, catalog: Catalog) -> dict[str, Lag]:
     groups[topics.EVENTS.name] = f"keeper.{topics.EVENTS.name}"  # for the index
     for name, source in catalog.sources.items():
         groups[topics.foreign(source.topic)] = topics.source_group(name, source)
-    groups |= {topic: f"worker.{topic}" for topic in map(topics.tasks, _staffed(catalog))}
+    groups |= {topic: f"worker.{topic}" for topic in map(topics.tasks, catalog.staffed)}
     return await bus.lags(groups)
 
 
@@ -72,8 +72,4 @@ def agents(
             drained=name in drained,
         )
 
-    return [state(name) for name in _staffed(catalog)]
-
-
-def _staffed(catalog: Catalog) -> list[str]:
-    return [name for name, agent in catalog.agents.items() if not agent.review]
+    return [state(name) for name in catalog.staffed]

@@ -1,7 +1,12 @@
 """A deed that the caller only asked about, or turned down, needs a yes however it is reached."""
 
 from shunter.contracts.catalog import Catalog
-from shunter.contracts.packet import Packet
+from shunter.contracts.packet import Goal, Packet
+
+
+def kept(goal: Goal, earlier: Goal) -> Goal:
+    """With the earlier doubts too: neither a reply nor a child makes an order of a question."""
+    return goal.but(doubtful=list(dict.fromkeys([*goal.doubtful, *earlier.doubtful])))
 
 
 def heeded(packet: Packet, catalog: Catalog) -> Packet:

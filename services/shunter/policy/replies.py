@@ -6,7 +6,7 @@ from shunter.classifier.clauses import clauses
 from shunter.classifier.phrases import asks_whether, assent
 from shunter.classifier.text import normalise
 from shunter.contracts.catalog import Catalog
-from shunter.contracts.packet import Goal, Packet
+from shunter.contracts.packet import Packet
 from shunter.contracts.result import Wait
 from shunter.contracts.verdict import End
 from shunter.policy import facts, patterns, wording
@@ -29,11 +29,6 @@ def option_named(reply: str, wait: Wait, language: str, catalog: Catalog) -> str
         if _bare(reply) in map(_bare, names):
             return intent
     return None
-
-
-def clarified(goal: Goal, unsure: Goal) -> Goal:
-    """Saying what a question was about does not make it an order."""
-    return goal.but(doubtful=list(dict.fromkeys([*goal.doubtful, *unsure.doubtful])))
 
 
 def _bare(text: str) -> str:

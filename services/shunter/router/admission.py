@@ -14,7 +14,7 @@ from shunter.decision import NOTHING, Decision, World
 from shunter.ledger import fence, payloads
 from shunter.ledger.edits import Edit, edit_of
 from shunter.ledger.entry import Branch, Entry, Key
-from shunter.policy import inheriting, replies, wording
+from shunter.policy import doubts, inheriting, replies, wording
 from shunter.router import continuing, sessions
 from shunter.router.explaining import explain
 from shunter.router.opinions import wants_judge, with_opinion
@@ -89,9 +89,7 @@ class Admission:
         packet = first_packet(
             arrival.request, arrival.request_id, arrival.trace, self.parent, world
         )
-        goal = self.goal
-        if self.parent:  # what its caller only asked about, or turned down, still needs a yes
-            goal = goal.but(doubtful=[*dict.fromkeys(goal.doubtful + self.parent.goal.doubtful)])
+        goal = doubts.kept(self.goal, self.parent.goal) if self.parent else self.goal
         packet = sessions.follow(packet.but(goal=goal, turn=self.turn), self.session, world)
         judge, forestalled = world.policy.judge, entry is not None
         entry = _entry(arrival, packet, world)

@@ -13,7 +13,7 @@ from shunter.contracts.catalog import UNSURE, Catalog
 from shunter.contracts.packet import Goal, Packet, Turn
 from shunter.contracts.policy import Calibration
 from shunter.contracts.request import Request
-from shunter.policy import facts, patterns, replies
+from shunter.policy import doubts, facts, patterns, replies
 from shunter.policy.masking import hide_in_request
 
 if TYPE_CHECKING:
@@ -70,7 +70,7 @@ class Reader:
             return Goal(intent=picked, layer="reply", doubtful=packet.goal.doubtful)
         for text in (reply, packet.text):
             if (goal := self._read_text(text, packet.request)).intent:
-                return replies.clarified(goal, packet.goal).but(layer="reply")
+                return doubts.kept(goal, packet.goal).but(layer="reply")
         return goal
 
     def _read_text(self, text: str, request: Request) -> Goal:

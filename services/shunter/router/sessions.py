@@ -15,7 +15,7 @@ from shunter.contracts.verdict import End
 from shunter.decision import Decision, World
 from shunter.ledger import fence
 from shunter.ledger.entry import Claim, Entry
-from shunter.policy import facts, inheriting, patterns, replies
+from shunter.policy import doubts, facts, inheriting, patterns, replies
 from shunter.policy.masking import Mask
 
 
@@ -132,7 +132,7 @@ def take_over(packet: Packet, waiting: Entry, world: World) -> tuple[Packet, lis
     if goal.intent is None:
         picked = replies.option_named(text, wait, old.language, catalog)
         goal = Goal(intent=picked, layer="reply") if picked else packet.goal
-        goal = replies.clarified(goal, old.goal)
+        goal = doubts.kept(goal, old.goal)
     if restated := wait.reason == replies.CONFIRMATION and assent(text) is None:
         goal = goal.but(doubtful=packet.goal.doubtful)
     taken = packet.but(
