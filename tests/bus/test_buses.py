@@ -92,7 +92,7 @@ def test_stored_output_unpacks_as_it_was_packed():
         Message("events", "a\nb", b'{"text":"a\\nb"}', TRACEPARENT),
         Message("results", None, b"{}", headers={"correlation_id": "c-1"}),
     ]
-    assert unpack(pack(messages)) == messages
+    assert unpack(pack(messages)) == [message._replace(ours=True) for message in messages]
 
 
 async def test_lag_is_seen_from_outside_a_group_and_by_its_member(rig):

@@ -9,7 +9,8 @@ from aiokafka.partitioner import DefaultPartitioner
 from confluent_kafka import Producer
 
 from shunter import Client, ShunterError, running
-from shunter.bus.kafka import KafkaBus, _partition
+from shunter.bus.kafka import KafkaBus
+from shunter.bus.kafka_batches import partition_for
 from shunter.contracts import topics
 from shunter.contracts.codec import dumps
 from tests.rig import kafka_only, quick_app, until
@@ -112,7 +113,7 @@ async def test_a_burst_of_sends_to_one_partition_all_arrive_and_a_client_can_be_
 def test_a_key_goes_to_the_partition_that_javas_client_would_choose():
     partitions = list(range(6))
     for key in (b"", b"r-1", "订单".encode(), b"x" * 33):
-        assert _partition(key, partitions, [0]) == DefaultPartitioner()(key, partitions, [0])
+        assert partition_for(key, 6) == DefaultPartitioner()(key, partitions, [0])
 
 
 @kafka_only

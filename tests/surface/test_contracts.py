@@ -16,6 +16,7 @@ from shunter.contracts.packet import Fact, Packet, Step
 from shunter.contracts.report import Answer, Call, Failure, Handoff, Proposal, Report
 from shunter.contracts.request import Request, read_request
 from shunter.contracts.samples import samples
+from shunter.contracts.verdict import Verdict
 
 ROOT = Path(__file__).parents[2]
 KINDS = {name: type(sample) for name, sample in samples().items()}
@@ -44,7 +45,7 @@ def within(old, new):
 @pytest.mark.parametrize("stem", KINDS)
 def test_each_frozen_sample_opens_whole_and_fits_its_schema(stem):
     sample = json.loads(frozen(stem))
-    assert within(sample, json.loads(encode(decode(KINDS[stem], frozen(stem)))))
+    assert within(sample, decode(KINDS[stem], frozen(stem)).model_dump(mode="json"))
     schema = ROOT / "contracts/schemas" / f"{export.stem(KINDS[stem])}.json"
     jsonschema.validate(sample, json.loads(schema.read_bytes()))
 
@@ -56,6 +57,32 @@ def test_a_later_minor_version_is_read_and_a_later_major_one_is_refused_by_name(
     major = sample["schema"].replace("/1", "/10")
     with pytest.raises(Unreadable, match=major):
         decode(KINDS[stem], json.dumps(sample | {"schema": major}).encode())
+
+
+def test_what_a_stored_packet_leaves_out_still_has_the_default_that_it_had():
+    schema = Verdict.model_json_schema()
+    defaults = {
+        name: {field: about.get("default") for field, about in part.get("properties", {}).items()}
+        for name, part in (schema["$defs"] | {"Verdict": schema}).items()
+    }
+    assert within(json.loads(Path(__file__).with_name("defaults.json").read_bytes()), defaults)
+    written = json.loads(encode(decode(Packet, frozen("packet.v1"))))
+    assert "branch" not in written
+    assert (written["schema"], written["request"]["schema"]) == (
+        "shunter.packet/1",
+        "shunter.request/1",
+    )
+
+
+@pytest.mark.parametrize("stem", KINDS)
+def test_one_bad_field_is_the_only_one_named(stem):
+    """Pydantic also blames a default that it could not make, unless that field came earlier."""
+    sample = json.loads(frozen(stem))
+    name = "request_id" if "request_id" in sample else list(sample)[1]
+    del sample["schema"]
+    with pytest.raises(Unreadable) as refusal:
+        decode(KINDS[stem], json.dumps(sample | {name: [1]}).encode())
+    assert re.fullmatch(rf"{name}: [^;]+", refusal.value.detail)
 
 
 def test_a_packet_carries_fields_that_this_version_does_not_know():
@@ -142,7 +169,8 @@ def test_any_packet_comes_back_equal_and_with_the_same_bytes(packet):
 @given(PACKETS, st.integers(0), NUMBERS)
 def test_an_advance_keeps_what_any_later_minor_version_added(packet, minor, value):
     later = json.loads(encode(packet)) | {"schema": f"shunter.packet/1.{minor}"}
-    for part in (later, later["goal"], later["budget"], *later["trail"], *later["facts"].values()):
+    facts = later.get("facts", {}).values()
+    for part in (later, later["goal"], later["budget"], *later.get("trail", ()), *facts):
         part["added"] = value
     advanced = decode(Packet, json.dumps(later).encode()).but(version=packet.version + 1)
     assert json.loads(encode(advanced)) == later | {"version": packet.version + 1}

@@ -6,21 +6,21 @@ aiokafka's own, because it has to be replaced after a failure.
 """
 
 import asyncio
-import random
+from collections import defaultdict
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError, KafkaError, MessageSizeTooLargeError
-from aiokafka.partitioner import murmur2
 from faststream import AckPolicy
 from faststream.kafka import KafkaBroker
 from faststream.kafka.security import parse_security
 
 from shunter.bus import kafka_groups, kafka_topics
 from shunter.bus.interface import Lag
+from shunter.bus.kafka_batches import Batcher, Outgoing
 from shunter.bus.kafka_readers import KafkaReader, KafkaSubscription, stop
 from shunter.bus.message import Message
 from shunter.bus.seal import HEADER, Seal
@@ -37,7 +37,6 @@ SESSION_SECONDS = 10
 # aiokafka retries a send for ever, so a wedged producer is noticed only by the time that it takes.
 _SEND_SECONDS = 30
 _OURS = ""
-_hash = lru_cache(maxsize=8192)(murmur2)  # it is pure Python, and a request's records share a key
 
 
 class KafkaBus:
@@ -74,7 +73,7 @@ class KafkaBus:
         self._welcomed = False
         self._patience: dict[str, Patience] = {}
         self._connecting = asyncio.Lock()
-        self._producers: dict[str, AIOKafkaProducer] = {}
+        self._batchers: dict[str, Batcher] = {}
         self._admin: AIOKafkaAdminClient | None = None
         self._scout: AIOKafkaConsumer | None = None
         self._stopping: set[asyncio.Task[None]] = set()
@@ -99,48 +98,42 @@ class KafkaBus:
         return await self._patiently(compare)
 
     async def publish(self, messages: Sequence[Message]) -> None:
-        lanes: dict[str, list[Message]] = {}
+        by_topic = defaultdict(list)
         for message in messages:
-            lanes.setdefault(_lane(message.topic), []).append(message)
-        for lane, part in lanes.items():
-            # A send to a missing topic says so only after a long wait, or creates it.
-            if lane != _OURS or not self._waits:
-                for topic in {message.topic for message in part} - self._found:
+            by_topic[message.topic].append(message)
+        for lane in dict.fromkeys(map(_lane, by_topic)):
+            records = {}
+            for topic in (topic for topic in by_topic if _lane(topic) == lane):
+                # A send to a missing topic says so only after a long wait, or creates it.
+                if topic not in self._found and (lane != _OURS or not self._waits):
                     await self._patiently(partial(self._require, topic), topic)
-            await self._patiently(partial(self._send, lane, part), lane)
+                records[self._full(topic)] = self._outgoing(topic, by_topic[topic])
+            await self._patiently(partial(self._send, lane, records), lane)
 
-    async def _send(self, lane: str, messages: Sequence[Message]) -> None:
-        producer = await self._connected_producer(lane)
-        # Not `send_batch`, which merges nothing, and times out when many calls wait at once.
-        acknowledgements = []
+    async def _send(self, lane: str, by_topic: Mapping[str, Sequence[Outgoing]]) -> None:
+        batcher = await self._connected_batcher(lane)
         try:
             async with asyncio.timeout(_SEND_SECONDS):
-                for message in messages:
-                    acknowledgements.append(
-                        await producer.send(
-                            self._full(message.topic),
-                            message.value,
-                            key=None if message.key is None else message.key.encode(),
-                            headers=self._headers(message),
-                        )
-                    )
-                await asyncio.gather(*acknowledgements)
+                await batcher.send(by_topic)
         except (KafkaError, TimeoutError):
             # A failed batch has used up sequence numbers, which can wedge an idempotent producer.
-            if self._producers.get(lane) is producer:
-                del self._producers[lane]
+            if self._batchers.get(lane) is batcher:
+                del self._batchers[lane]
                 # It can stop only when the broker is back. Cut short, it would stay connected.
-                self._stopping.add(stopping := asyncio.create_task(stop(producer, None)))
+                self._stopping.add(stopping := asyncio.create_task(stop(batcher.producer, None)))
                 stopping.add_done_callback(self._stopping.discard)
             raise
 
-    def _headers(self, message: Message) -> list[tuple[str, bytes]]:
-        headers = [(name, value.encode()) for name, value in message.headers.items()]
-        if message.traceparent:
-            headers.append(("traceparent", message.traceparent.encode()))
-        if message.ours and (seal := self._seal_on(message.topic)):
-            headers.append((HEADER, seal.of(self._full(message.topic), message.value)))
-        return headers
+    def _outgoing(self, topic: str, messages: Sequence[Message]) -> list[Outgoing]:
+        name, seal, records = self._full(topic), self._seal_on(topic), []
+        for _, key, value, traceparent, others, ours in messages:
+            headers = [(header, text.encode()) for header, text in others.items()] if others else []
+            if traceparent:
+                headers.append(("traceparent", traceparent.encode()))
+            if ours and seal:
+                headers.append((HEADER, seal.of(name, value)))
+            records.append((None if key is None else key.encode(), value, headers))
+        return records
 
     def _seal_on(self, topic: str) -> Seal | None:
         return self._seal if is_sealed(topic) else None
@@ -251,18 +244,18 @@ class KafkaBus:
                 self._scout = await self._consumer(None)
             return self._scout
 
-    async def _connected_producer(self, lane: str) -> AIOKafkaProducer:
+    async def _connected_batcher(self, lane: str) -> Batcher:
         async with self._connecting:
-            if lane not in self._producers:
+            if lane not in self._batchers:
                 producer = AIOKafkaProducer(
                     **self._connection,
                     acks="all",
                     enable_idempotence=True,
                     max_batch_size=262144,
-                    partitioner=_partition,
                 )
-                self._producers[lane] = await self._started(producer, partial(stop, producer))
-            return self._producers[lane]
+                await self._started(producer, partial(stop, producer))
+                self._batchers[lane] = Batcher(producer)
+            return self._batchers[lane]
 
     async def _connected_admin(self) -> AIOKafkaAdminClient:
         async with self._connecting:
@@ -297,17 +290,10 @@ class KafkaBus:
     async def close(self) -> None:
         for stopping in self._stopping:
             stopping.cancel()
-        clients = [*self._producers.values(), *filter(None, [self._scout])]
-        await asyncio.gather(*map(stop, clients))
+        clients = [batcher.producer for batcher in self._batchers.values()]
+        await asyncio.gather(*map(stop, filter(None, [*clients, self._scout])))
         if self._admin is not None:
             await self._admin.close()
-
-
-def _partition(key: bytes | None, partitions: list[int], available: list[int]) -> int:
-    """As Java's client chooses."""
-    if key is None:
-        return random.choice(available or partitions)
-    return partitions[int(_hash(key) & 0x7FFFFFFF) % len(partitions)]
 
 
 def _lane(topic: str) -> str:

@@ -83,9 +83,9 @@ class KafkaReader:
         headers = {name: value.decode(errors="replace") for name, value in record.headers if value}
         parent, found = headers.pop("traceparent", None), headers.pop(HEADER, "").encode()
         return Delivery(
-            topic=record.topic,
-            partition=record.partition,
-            offset=record.offset,
+            record.topic,
+            record.partition,
+            record.offset,
             timestamp=record.timestamp or 0,
             key=None if record.key is None else record.key.decode(errors="replace"),
             value=record.value,

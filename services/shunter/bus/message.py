@@ -1,7 +1,8 @@
 """Records as a bus carries them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from types import MappingProxyType
+from typing import NamedTuple
 
 import orjson
 
@@ -13,19 +14,19 @@ from shunter.contracts.event import Event
 from shunter.contracts.result import Result
 
 CORRELATION = "correlation_id"
+_NONE: Mapping[str, str] = MappingProxyType({})
 
 
-@dataclass(frozen=True, slots=True)
-class Message:
+class Message(NamedTuple):
     """On its way to a topic, which is named without the prefix."""
 
     topic: str
     key: str | None
     value: bytes | None
     traceparent: str | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = _NONE
     """Any others. The embedded bus does not keep them."""
-    ours: bool = field(default=False, compare=False)
+    ours: bool = False
     """Made here from a record, and so fit to be sealed. Bytes that are only passed on are not."""
 
     @classmethod
@@ -41,8 +42,7 @@ class Message:
         return cls(*topics.address(record), value, traceparent, headers, ours=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Delivery:
+class Delivery(NamedTuple):
     """Read from a topic, which is named here as the broker knows it, with the prefix."""
 
     topic: str
@@ -52,7 +52,7 @@ class Delivery:
     key: str | None
     value: bytes | None
     traceparent: str | None = None
-    headers: Mapping[str, str] = field(default_factory=dict)
+    headers: Mapping[str, str] = _NONE
     forged: bool = False
     """It is on an internal topic, without this ledger's seal."""
 
@@ -84,7 +84,7 @@ def pack(messages: Iterable[Message]) -> bytes:
         line
         for message in messages
         for line in (
-            orjson.dumps([message.topic, message.key, message.traceparent, message.headers]),
+            orjson.dumps([message.topic, message.key, message.traceparent, {**message.headers}]),
             message.value or b"",
         )
     )

@@ -17,6 +17,7 @@ from shunter.catalog.check import Problem
 from shunter.catalog.code import Code
 from shunter.contracts.access import Access
 from shunter.contracts.adapters import Mcp
+from shunter.contracts.base import schema_of
 from shunter.contracts.catalog import Agent, Catalog, Tool
 from shunter.errors import CatalogError, ShunterError
 
@@ -54,7 +55,7 @@ class Project:
             source.refuse(shape.problems(error))
             raise
         problems = [*check.problems(catalog), *tool_checks.problems(catalog)]
-        if catalog.schema_ != (expected := Catalog.model_fields["schema_"].default):
+        if catalog.schema_ != (expected := schema_of(Catalog)):
             problems.append(Problem(["schema"], f"expected {expected}"))
         source.refuse(problems)
         return cls(catalog, code, source, [source.show(problem) for problem in problems])

@@ -14,7 +14,6 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
 from .ridge import Matrix
 
@@ -83,6 +82,11 @@ class Confidence:
         row = evidence(scores[None])[0]
         right = expit(row[2:] @ self._right) if len(scores) > 1 else 1
         return float(expit(row[:2] @ self._in_scope) * right)
+
+
+def expit(odds: Matrix) -> Matrix:
+    """The chance for these log-odds. Written with `tanh`, it cannot overflow."""
+    return 0.5 + 0.5 * np.tanh(odds / 2)
 
 
 def fit_logistic(

@@ -11,7 +11,6 @@ from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 
 from .text import WORD
 
@@ -39,11 +38,13 @@ class Ngrams:
             for column, (gram, count) in enumerate(seen.items())
         }
         vectors = [self._vector(text) for text in examples]
-        columns = [column for vector in vectors for column in vector]
-        rows = [row for row, vector in enumerate(vectors) for _ in vector]
-        values = [value for vector in vectors for value in vector.values()]
+        columns = np.array([column for vector in vectors for column in vector], np.intp)
+        by_gram = columns.argsort(kind="stable")
         # An inverted index: for each n-gram, the examples that have it and its weight in each.
-        self._index = sparse.csr_array((values, (columns, rows)), shape=(len(seen), len(examples)))
+        self._size = len(examples)
+        self._starts = np.searchsorted(columns[by_gram], np.arange(len(seen) + 1))
+        self._examples = np.repeat(np.arange(self._size), [len(v) for v in vectors])[by_gram]
+        self._weights = np.array([value for v in vectors for value in v.values()])[by_gram]
 
     def cosines(self, texts: Sequence[str]) -> NDArray[np.float64]:
         """A row for each text, and a column for each example."""
@@ -52,11 +53,11 @@ class Ngrams:
     def _row(self, vector: dict[int, float]) -> NDArray[np.float64]:
         # A sparse product, written out: for one short text scipy's checks cost more than its sums.
         grams = np.fromiter(vector, np.intp)
-        starts = self._index.indptr[grams]
-        counts = self._index.indptr[grams + 1] - starts
+        starts = self._starts[grams]
+        counts = self._starts[grams + 1] - starts
         entries = np.arange(counts.sum()) + np.repeat(starts + counts - counts.cumsum(), counts)
-        products = self._index.data[entries] * np.repeat(list(vector.values()), counts)
-        sums = np.bincount(self._index.indices[entries], products, self._index.shape[1])
+        products = self._weights[entries] * np.repeat(list(vector.values()), counts)
+        sums = np.bincount(self._examples[entries], products, self._size)
         return np.asarray(sums, np.float64)
 
     def _vector(self, text: str) -> dict[int, float]:

@@ -3,13 +3,14 @@
 The solution is a weighted sum of the kernel at some landmarks (Nyström's method). When every
 example is a landmark this is exact kernel ridge. With a fixed number of them, the cost grows in
 step with the examples instead of with their cube.
+
+Two matrices are inverted outright, since scipy's triangular solvers would add 12 MB to a router.
 """
 
 from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_solve, cholesky, solve_triangular
 
 Matrix = NDArray[np.float64]
 Indices = NDArray[np.intp]
@@ -36,7 +37,8 @@ class Ridge:
         size = len(landmarks)
         gram = np.vstack([kernel(chunk) for chunk in _chunks(landmarks)])
         gram.flat[:: size + 1] += _JITTER
-        self._basis = cholesky(gram.T, lower=True, overwrite_a=True)
+        self._whitening = np.linalg.inv(np.linalg.cholesky(gram))
+        del gram
 
         precision, moments = np.eye(size), np.zeros((size, len(self._intents)))
         for chunk in _chunks(np.arange(len(labels))):
@@ -44,12 +46,12 @@ class Ridge:
             features = self._features(chunk) * root
             precision += features @ features.T
             moments += features @ (self._targets(chunk) * root[:, None])
-        self._precision = cholesky(precision.T, lower=True, overwrite_a=True)
-        self._solution = cho_solve((self._precision, True), moments)
+        self._covariance = np.linalg.inv(precision)
+        self._solution = self._covariance @ moments
 
     def weights(self) -> Matrix:
         """A row for each intent. A text's score is that row times the text's kernel row."""
-        return np.asarray(solve_triangular(self._basis, self._solution, lower=True, trans="T").T)
+        return np.asarray(self._solution.T @ self._whitening)
 
     def held_out(self, intent: int) -> tuple[Matrix, Matrix]:
         """The scores of an intent's examples, fitted without each one, then without all of them.
@@ -58,8 +60,8 @@ class Ridge:
         """
         rows = np.flatnonzero(self._labels == intent)
         features, targets = self._features(rows), self._targets(rows)
-        spread = solve_triangular(self._precision, features, lower=True, check_finite=False)
-        unexplained = np.eye(len(rows)) - spread.T @ spread * self._trust[rows]
+        leverage = features.T @ self._covariance @ features
+        unexplained = np.eye(len(rows)) - leverage * self._trust[rows]
         residuals = targets - features.T @ self._solution
         return (
             targets - residuals / unexplained.diagonal()[:, None],
@@ -67,8 +69,7 @@ class Ridge:
         )
 
     def _features(self, rows: Indices) -> Matrix:
-        kernel = self._kernel(rows).T
-        return np.asarray(solve_triangular(self._basis, kernel, lower=True, check_finite=False))
+        return np.asarray(self._whitening @ self._kernel(rows).T)
 
     def _targets(self, rows: Indices) -> Matrix:
         return np.asarray(self._labels[rows, None] == self._intents, np.float64)

@@ -3,6 +3,7 @@
 import math
 import re
 from datetime import timedelta
+from functools import cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -29,14 +30,37 @@ class Model(BaseModel):
         defer_build=True,
     )
 
+    @classmethod
+    def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
+        """Pydantic copies a default of `[]` or `{}` with `deepcopy`, at ten times the cost."""
+        for field in cls.model_fields.values():
+            if field.default in ([], {}) and field.json_schema_extra is None:
+                field.default_factory = type(field.default)
+                field.json_schema_extra = {"default": field.default}
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or super().__eq__(other)
+
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
 
 class Carried(Model):
-    """Part of a packet. Unknown fields pass through, so that versions can run side by side."""
+    """Part of a packet. Unknown fields pass through, so that versions can run side by side.
+
+    A packet is written without the fields that have their defaults, which is two thirds of it.
+    So a default is part of the format, and changing one takes a new version.
+    """
 
     model_config = ConfigDict(extra="allow")
+
+    def __eq__(self, other: object) -> bool:
+        """A fifth of the cost of pydantic's, which allows for what these never have."""
+        return self is other or (
+            type(other) is type(self)
+            and self.__dict__ == other.__dict__
+            and self.__pydantic_extra__ == other.__pydantic_extra__
+        )
 
     def but(self, **changes: Any) -> Self:
         """A request makes dozens of copies. Being immutable, they can share all but the values."""
@@ -65,14 +89,28 @@ class Record(Model):
     schema_: str = Field(default="", alias="schema")
 
 
+@cache
+def schema_of(kind: type[Record]) -> str:
+    """Such as `shunter.packet/1`."""
+    field = kind.model_fields["schema_"]
+    return str(field.get_default(call_default_factory=True, validated_data={}))
+
+
+def always(value: str, about: dict[str, Any] | None = None, **options: Any) -> Any:
+    """A default that is written out even where defaults are not, since readers go by it."""
+    # Pydantic knows no default for a factory that takes the other fields.
+    extra = {"default": value} | (about or {})
+    return Field(default_factory=lambda _: value, json_schema_extra=extra, **options)
+
+
 def tag(name: str, version: int = 1) -> Any:
     """The `schema` field of a record."""
-    return Field(
-        default=f"shunter.{name}/{version}",
+    return always(
+        f"shunter.{name}/{version}",
+        {"pattern": rf"^shunter\.{name}/{version}(\.\d+)?$"},
         alias="schema",
         repr=False,
         description="The schema and its version.",
-        json_schema_extra={"pattern": rf"^shunter\.{name}/{version}(\.\d+)?$"},
     )
 
 

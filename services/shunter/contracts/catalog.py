@@ -184,7 +184,8 @@ class Catalog(Record, Section):
     @cached_property
     def version(self) -> str:
         # The order of intents counts, since the first rule that matches decides.
-        return digest(self.model_dump(exclude_defaults=True), list(self.intents))[:12]
+        content = self.model_dump(exclude_defaults=True, exclude={"schema_"})
+        return digest(content, list(self.intents))[:12]
 
     @cached_property
     def intents_version(self) -> str:

@@ -2,14 +2,15 @@
 
 import hashlib
 import re
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import orjson
 from pydantic import ValidationError
+from pydantic.config import ExtraValues
 from pydantic_core import from_json, to_json
 
 from shunter.contracts import limits
-from shunter.contracts.base import Model, Record, check_json, clip
+from shunter.contracts.base import Carried, Model, Record, check_json, clip, schema_of
 
 R = TypeVar("R", bound=Record)
 
@@ -41,7 +42,8 @@ def _spell_out_integers(value: Any) -> Any:
 
 
 def encode(model: Model) -> bytes:
-    return dumps(model.model_dump())
+    lean = issubclass(type(model), Carried) and issubclass(type(model), Record)
+    return model.__pydantic_serializer__.to_json(model, exclude_defaults=lean)
 
 
 def plain(value: Any) -> Any:
@@ -83,16 +85,16 @@ def decode(kind: type[R], value: bytes | None, limit: int = limits.RECORD_BYTES)
 
 def validate(kind: type[R], data: dict[str, Any]) -> R:
     """Check the schema's name and major version, then the fields. No name means the current one."""
-    expected = kind.model_fields["schema_"].default
+    expected = schema_of(kind)
     found = data.get("schema")
     if found not in (expected, None) and not re.fullmatch(rf"{expected}\.\d+", str(found)):
         raise Unreadable(
             "unknown_schema", f"the schema is {clip(str(found), 80)}; expected {expected}"
         )
     # Only the catalog forbids unknown fields, and only in the files that people write.
-    lenient = kind.model_config.get("extra") == "forbid"
+    extra: ExtraValues | None = "ignore" if kind.model_config.get("extra") == "forbid" else None
     try:
-        return kind.model_validate(data, extra="ignore" if lenient else None)
+        return cast(R, kind.__pydantic_validator__.validate_python(data, extra=extra))
     except ValidationError as error:
         raise Unreadable("invalid", explain(error)) from None
 

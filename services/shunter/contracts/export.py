@@ -9,7 +9,7 @@ import yaml
 from pydantic import BaseModel
 
 from shunter.contracts import acls, topics
-from shunter.contracts.codec import encode
+from shunter.contracts.base import schema_of
 from shunter.contracts.request import Request
 from shunter.contracts.result import Result
 from shunter.contracts.samples import samples, stem
@@ -40,7 +40,7 @@ def documents() -> dict[str, str]:
 
 def export(root: Path) -> None:
     new = {
-        f"contracts/samples/{name}.json": _json(orjson.loads(encode(sample)))
+        f"contracts/samples/{name}.json": _json(sample.model_dump(mode="json"))
         for name, sample in samples().items()
     }
     for name, text in (
@@ -66,7 +66,7 @@ def _manifest() -> dict[str, Any]:
                 "name": _PREFIX + topic.name,
                 "purpose": topic.purpose,
                 "public": topic.public,
-                "records": [kind.model_fields["schema_"].default for kind in topic.records],
+                "records": [schema_of(kind) for kind in topic.records],
                 "key": topic.key,
                 "partitions": topic.partitions,
                 "config": topic.config,

@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from shunter.contracts.base import Carried, Record, tag
+from shunter.contracts.base import Carried, Record, always, tag
 from shunter.contracts.plan import Plan
 
 FailureKind = Literal["runtime", "capability", "quality", "argument", "denied", "unknown_effect"]
 
 
 class Answer(Carried):
-    type: Literal["answer"] = "answer"
+    type: Literal["answer"] = always("answer")
     text: str
     output: Any = None
     stored: str | None = None
@@ -19,7 +19,7 @@ class Answer(Carried):
 
 
 class Handoff(Carried):
-    type: Literal["handoff"] = "handoff"
+    type: Literal["handoff"] = always("handoff")
     to: str
     """An agent or an intent."""
     intent: str | None = None
@@ -38,24 +38,24 @@ class Consultation(Carried):
 class Consult(Carried):
     """The agent is to run again once these have been answered."""
 
-    type: Literal["consult"] = "consult"
+    type: Literal["consult"] = always("consult")
     asks: list[Consultation]
 
 
 class Planned(Carried):
-    type: Literal["plan"] = "plan"
+    type: Literal["plan"] = always("plan")
     plan: Plan
 
 
 class Question(Carried):
-    type: Literal["question"] = "question"
+    type: Literal["question"] = always("question")
     text: str
 
 
 class Proposal(Carried):
     """A tool call that needs a person's approval."""
 
-    type: Literal["proposal"] = "proposal"
+    type: Literal["proposal"] = always("proposal")
     tool: str
     arguments: dict[str, Any]
     to_caller: bool = False
@@ -63,12 +63,12 @@ class Proposal(Carried):
 
 
 class Escalation(Carried):
-    type: Literal["escalation"] = "escalation"
+    type: Literal["escalation"] = always("escalation")
     reason: str
 
 
 class Failure(Carried):
-    type: Literal["failure"] = "failure"
+    type: Literal["failure"] = always("failure")
     kind: FailureKind
     """Decides what follows."""
     reason: str

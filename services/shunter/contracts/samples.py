@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from shunter.contracts.base import Record
+from shunter.contracts.base import Record, schema_of
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.command import Command
 from shunter.contracts.dead_letter import DeadLetter, Origin
@@ -40,7 +40,7 @@ def samples() -> dict[str, Record]:
 
 def stem(kind: type[Record]) -> str:
     """`result.v1` for `shunter.result/1`."""
-    return str(kind.model_fields["schema_"].default).removeprefix("shunter.").replace("/", ".v")
+    return schema_of(kind).removeprefix("shunter.").replace("/", ".v")
 
 
 def _of_a_refund() -> list[Record]:

@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from shunter.contracts.base import Carried, Record, tag
+from shunter.contracts.base import Carried, Record, always, tag
 from shunter.contracts.packet import MAIN, Packet, PlanSource, Why
 from shunter.contracts.report import Failure
 from shunter.contracts.result import Ending, Wait
@@ -17,13 +17,13 @@ from shunter.contracts.result import Ending, Wait
 class Recover(Carried):
     """For the fallback: the last step failed."""
 
-    type: Literal["recover"] = "recover"
+    type: Literal["recover"] = always("recover")
 
 
 class Route(Carried):
     """For the router. One with a delay goes by way of the keeper, which holds it that long."""
 
-    type: Literal["route"] = "route"
+    type: Literal["route"] = always("route")
     why: Why
     delay: float = 0.0
 
@@ -31,21 +31,21 @@ class Route(Carried):
 class Hold(Carried):
     """For the keeper: wait for a person."""
 
-    type: Literal["hold"] = "hold"
+    type: Literal["hold"] = always("hold")
     wait: Wait
 
 
 class Fork(Carried):
     """For the keeper: run a plan. It names only the source, so that it cannot bring its own."""
 
-    type: Literal["fork"] = "fork"
+    type: Literal["fork"] = always("fork")
     source: PlanSource
 
 
 class End(Carried):
     """For the keeper: settle the request, or the step of a plan."""
 
-    type: Literal["end"] = "end"
+    type: Literal["end"] = always("end")
     status: Ending
     reason: str
     detail: str = ""

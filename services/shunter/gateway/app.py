@@ -1,12 +1,12 @@
 """What a process serves on its port. Every route is mounted here."""
 
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from fastapi import Depends, FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from shunter.gateway.authentication import Authenticator
 from shunter.gateway.dependencies import operator
 from shunter.gateway.guard import Guard, response_for
 from shunter.gateway.problems import Problem
@@ -15,11 +15,14 @@ from shunter.monitoring.monitor import Monitor
 from shunter.monitoring.routes import routes
 from shunter.node import Node
 
+if TYPE_CHECKING:
+    from shunter.gateway.authentication import Authenticator
+
 
 def create_app(
     node: Node,
     reception: Reception,
-    authenticator: Authenticator | None,
+    authenticator: "Authenticator | None",
     *,
     gateway: bool,
     only_local: bool,

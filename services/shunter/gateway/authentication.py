@@ -13,13 +13,11 @@ from pydantic import TypeAdapter, ValidationError
 from shunter import credentials
 from shunter.contracts.base import Id
 from shunter.errors import ShunterError
-from shunter.gateway.callers import OPERATE, Caller
+from shunter.gateway.callers import OPERATE, TICKET_SECONDS, Caller
 from shunter.gateway.problems import Problem
 from shunter.gateway.settings import Admittance, Provider
 
 log = logging.getLogger(__name__)
-
-TICKET_SECONDS = 12 * 3600
 
 _KEY_CHARACTERS = 20
 _SKEW_SECONDS = 30

@@ -16,6 +16,9 @@ OPERATE = "shunter:operate"
 """Act in every tenant, and read the console and the metrics."""
 OWN_PERMISSIONS = frozenset({APPROVE, VOUCH, OPERATE})
 
+TICKET_SECONDS = 12 * 3600
+"""How long a browser stays signed in."""
+
 
 @dataclass(frozen=True)
 class Caller:

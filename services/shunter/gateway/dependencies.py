@@ -1,14 +1,16 @@
 """What a route asks for: who is calling, and the reception that serves them."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from fastapi import Depends, Request, Response, Security
 from fastapi.security import HTTPBearer
 
-from shunter.gateway.authentication import TICKET_SECONDS, Authenticator
-from shunter.gateway.callers import LOCAL, OPERATE, Caller
+from shunter.gateway.callers import LOCAL, OPERATE, TICKET_SECONDS, Caller
 from shunter.gateway.problems import Problem
 from shunter.gateway.reception import Reception
+
+if TYPE_CHECKING:
+    from shunter.gateway.authentication import Authenticator
 
 _COOKIE = "shunter_ticket"
 _BEARER = HTTPBearer(auto_error=False, description="An API key, or an identity provider's JWT.")

@@ -10,7 +10,6 @@ import re
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from dataclasses import replace
 from typing import Any
 
 from shunter.bus.message import Message
@@ -245,7 +244,7 @@ def _message(
     if not _TRACEPARENT.fullmatch(traceparent or ""):
         return Message.of(record)
     headers = {"tracestate": state} if state and len(state) <= _TRACESTATE_CHARACTERS else {}
-    return replace(Message.of(record, traceparent), headers=headers)
+    return Message.of(record, traceparent)._replace(headers=headers)
 
 
 async def _drain(news: News, seconds: float) -> list[object]:

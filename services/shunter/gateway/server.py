@@ -7,15 +7,18 @@ import socket
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import uvicorn
 
 from shunter.errors import ShunterError
 from shunter.gateway.app import create_app
-from shunter.gateway.authentication import Authenticator
 from shunter.gateway.reception import Reception
 from shunter.gateway.settings import DEFAULT_PORT, Admittance, GatewaySettings, Limits, is_loopback
 from shunter.node import Node
+
+if TYPE_CHECKING:
+    from shunter.gateway.authentication import Authenticator
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +30,7 @@ class Port:
     listener: socket.socket
     url: str
     gateway: bool
-    authenticator: Authenticator | None
+    authenticator: "Authenticator | None"
     limits: Limits
 
     @asynccontextmanager
@@ -65,8 +68,12 @@ class Port:
 
 @contextmanager
 def open_port(settings: GatewaySettings, *, gateway: bool) -> Iterator[Port]:
-    admittance = Admittance.read(settings.access) if settings.access else None
-    authenticator = Authenticator(admittance) if admittance else None
+    admittance = authenticator = None
+    if settings.access:
+        from shunter.gateway.authentication import Authenticator  # its cryptography takes 9 MB
+
+        admittance = Admittance.read(settings.access)
+        authenticator = Authenticator(admittance)
     if gateway and admittance is None and not is_loopback(settings.host):
         raise ShunterError(
             f"A gateway on {settings.host} needs authentication. Give --access FILE, with API keys "
