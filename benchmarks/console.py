@@ -92,7 +92,7 @@ async def fill(host, client, wanted):
 def _waiting_copy(entry, names):
     request = entry.packet.request.but(tenant=names["tenant"])
     packet = entry.packet.but(request_id=names["request_id"], request=request)
-    copy = replace(entry.with_branch(held=packet), result=entry.result.but(**names))
+    copy = entry.with_branch(held=packet).but(result=entry.result.but(**names))
     return packet.key, lambda *_: Decision(entry=copy)
 
 

@@ -1,9 +1,9 @@
 """What every service's decision takes and gives. Time is an input; records are the output."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 from shunter.contracts.base import Record, Role, clip
 from shunter.contracts.catalog import Catalog
@@ -17,8 +17,7 @@ from shunter.ledger.entry import Entry
 from shunter.policy.masking import Mask
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
     send: Sequence[Record] = ()
     entry: Entry | None = None
     """What the ledger is to hold from now on. If given, `send` is stored with it."""
@@ -26,10 +25,12 @@ class Decision:
 
     def after(self, *records: Record) -> "Decision":
         """The same, with these records sent ahead of its own."""
-        return replace(self, send=[*records, *self.send])
+        return Decision([*records, *self.send], self.entry, self.marks)
 
 
 NOTHING = Decision()
+# An event is copied from this, since checking our own values would double its cost.
+_EVENT = Event.model_construct(**dict.fromkeys(Event.model_fields.keys() - {"schema_"}))
 
 
 @dataclass(frozen=True)
@@ -73,14 +74,15 @@ class World:
         **data: Any,
     ) -> Event:
         """Say what happened to a packet. Its span hangs from the request's root unless told."""
-        mask = Mask(packet, self.catalog)
-        summary = clip(mask.text(summary))
-        data = {name: mask(value) for name, value in data.items() if value is not None}
-        trace = packet.trace
+        data = {name: value for name, value in data.items() if value is not None}
+        if self.catalog.sensitive_fields:
+            mask = Mask(packet, self.catalog)
+            summary, data = mask.text(summary), {name: mask(value) for name, value in data.items()}
+        summary, trace = clip(summary), packet.trace
         if span_id != trace.span_id:
             parent_span_id = parent_span_id or trace.span_id
         event_id = digest(trace.span_id, packet.branch, packet.version, type, cause, summary, data)
-        return Event(
+        return _EVENT.but(
             id=event_id,
             type=type,
             at=self.now,
@@ -93,7 +95,7 @@ class World:
             catalog=self.catalog.version,
             summary=summary,
             data=data,
-            seconds=seconds,
+            seconds=None if seconds is None else float(seconds),
             trace_id=trace.trace_id,
             traceparent=trace.parent(span_id or event_id[:16]),
             parent_span_id=parent_span_id,

@@ -6,9 +6,8 @@ process merges everyone's heartbeats into a `Fleet`. Neither holds anything of o
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from shunter.contracts.heartbeat import Heartbeat, Load, Tally
 from shunter.contracts.policy import Policy
@@ -29,8 +28,7 @@ def of_tool(tool: str) -> str:
     return f"tool:{tool}"
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(NamedTuple):
     """One judgement. `good` feeds the success rate and `up` the circuit; None feeds nothing."""
 
     subject: str

@@ -6,13 +6,11 @@ import inspect
 import threading
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
-from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(NamedTuple):
     value: Any = None
     error: BaseException | None = None
 

@@ -31,6 +31,7 @@ _LEVELS = {
 }
 _CODES = ("agent", "tool", "command", "status", "outcome", "failure_kind", "reason", "state")
 _OF_EVERY_RECORD = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+_TO_JSON = json.JSONEncoder(default=str).encode
 
 
 def for_serving() -> None:
@@ -92,7 +93,7 @@ class _Json(logging.Formatter):
         }
         if record.exc_info:
             entry["exception"] = self.formatException(record.exc_info)
-        return json.dumps(entry | _fields(record) | entry, default=str)
+        return _TO_JSON(entry | _fields(record) | entry)
 
 
 class _Text(logging.Formatter):

@@ -21,7 +21,7 @@ from faststream.kafka.security import parse_security
 from shunter.bus import kafka_groups, kafka_topics
 from shunter.bus.interface import Lag
 from shunter.bus.kafka_batches import Batcher, Outgoing
-from shunter.bus.kafka_readers import KafkaReader, KafkaSubscription, stop
+from shunter.bus.kafka_readers import IDLE_FETCH_MS, KafkaReader, KafkaSubscription, stop
 from shunter.bus.message import Message
 from shunter.bus.seal import HEADER, Seal
 from shunter.bus.security import Unwelcome, uses_tokens, why_not
@@ -220,8 +220,7 @@ class KafkaBus:
             isolation_level="read_committed",
             session_timeout_ms=SESSION_SECONDS * 1000,
             heartbeat_interval_ms=1000,
-            # A partition that misses a long poll waits this long for the next.
-            fetch_max_wait_ms=500,
+            fetch_max_wait_ms=IDLE_FETCH_MS,
             max_partition_fetch_bytes=256 * 1024,  # a larger record still comes, alone
             no_reply=True,
             persistent=False,

@@ -17,6 +17,8 @@ from shunter.errors import ShunterError
 
 log = logging.getLogger(__name__)
 
+IDLE_FETCH_MS = 500
+_BUSY_FETCH_MS = 50
 _ASK_SECONDS = 5
 # aiokafka never recovers from this, and would go on holding its partitions.
 _DEAD = "Unexpected error during coordination"
@@ -82,16 +84,11 @@ class KafkaReader:
         # Headers may be null or binary, and neither makes a record bad.
         headers = {name: value.decode(errors="replace") for name, value in record.headers if value}
         parent, found = headers.pop("traceparent", None), headers.pop(HEADER, "").encode()
+        topic, value, at = record.topic, record.value, record.timestamp or 0
+        key = None if record.key is None else record.key.decode(errors="replace")
+        forged = self._seal is not None and not self._seal.fits(topic, value, found)
         return Delivery(
-            record.topic,
-            record.partition,
-            record.offset,
-            timestamp=record.timestamp or 0,
-            key=None if record.key is None else record.key.decode(errors="replace"),
-            value=record.value,
-            traceparent=parent,
-            headers=headers,
-            forged=bool(self._seal and not self._seal.fits(record.topic, record.value, found)),
+            topic, record.partition, record.offset, at, key, value, parent, headers, forged
         )
 
     async def close(self) -> None:
@@ -108,6 +105,14 @@ class KafkaSubscription(KafkaReader):
     ) -> None:
         super().__init__(subscriber, topic, seal)
         self._strikes = strikes
+
+    async def poll(self, limit: int, seconds: float) -> list[Delivery]:
+        batch = await super().poll(limit, seconds)
+        # A long poll leaves out the partitions that still have records in hand, which then wait for
+        # its end. So it is kept short while records flow. aiokafka has no public way to say so.
+        busy = batch or not limit
+        self._consumer._fetcher._fetch_max_wait_ms = _BUSY_FETCH_MS if busy else IDLE_FETCH_MS
+        return batch
 
     async def commit(self, positions: Mapping[int, Position]) -> None:
         offsets = {

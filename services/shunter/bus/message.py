@@ -1,6 +1,6 @@
 """Records as a bus carries them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import NamedTuple
 
@@ -38,8 +38,9 @@ class Message(NamedTuple):
                 f"and a record holds {limits.RECORD_BYTES:,}"
             )
         correlation = record.correlation_id if isinstance(record, Result) else None
-        headers = {CORRELATION: correlation} if correlation else {}
-        return cls(*topics.address(record), value, traceparent, headers, ours=True)
+        headers = {CORRELATION: correlation} if correlation else _NONE
+        topic, key = topics.address(record)
+        return cls(topic, key, value, traceparent, headers, True)
 
 
 class Delivery(NamedTuple):
@@ -78,22 +79,16 @@ def messages_of(records: Sequence[Record]) -> list[Message]:
     return [Message.of(record, spans[-1] if spans else None) for record in records]
 
 
-def pack(messages: Iterable[Message]) -> bytes:
-    """Two lines a message. The values are our own compact JSON, which has no line breaks."""
-    return b"\n".join(
-        line
-        for message in messages
-        for line in (
-            orjson.dumps([message.topic, message.key, message.traceparent, {**message.headers}]),
-            message.value or b"",
-        )
-    )
+def pack(messages: Sequence[Message]) -> bytes:
+    """A line of addresses, then one for each value: our own JSON has no line breaks."""
+    heads = [(m.topic, m.key, m.traceparent, m.headers or None) for m in messages]
+    return b"\n".join([orjson.dumps(heads), *(message.value or b"" for message in messages)])
 
 
 def unpack(packed: bytes) -> list[Message]:
-    lines = packed.split(b"\n")
-    heads = map(orjson.loads, lines[::2])
+    first, *values = packed.split(b"\n")
+    heads = orjson.loads(first)
     return [
-        Message(topic, key, value, traceparent, headers, ours=True)
-        for (topic, key, traceparent, headers), value in zip(heads, lines[1::2], strict=True)
+        Message(topic, key, value, traceparent, headers or _NONE, ours=True)
+        for (topic, key, traceparent, headers), value in zip(heads, values, strict=True)
     ]

@@ -11,6 +11,7 @@ The embedded bus needs none of this, since whoever can write to it can write to 
 import hmac
 import secrets
 from dataclasses import dataclass, field
+from hashlib import blake2b
 
 from shunter.ledger.database import Database
 from shunter.ledger.tables import identity
@@ -31,7 +32,8 @@ class Seal:
         return cls(bytes.fromhex(await database.write(lambda c: c.scalar(keep, row))))
 
     def of(self, topic: str, value: bytes | None) -> bytes:
-        return hmac.digest(self.key, f"{topic} ".encode() + (value or b""), "sha256").hex().encode()
+        sealed = f"{topic} ".encode() + (value or b"")
+        return blake2b(sealed, key=self.key, digest_size=16).hexdigest().encode()
 
     def fits(self, topic: str, value: bytes | None, found: bytes) -> bool:
         return hmac.compare_digest(self.of(topic, value), found)

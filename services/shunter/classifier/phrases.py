@@ -72,29 +72,30 @@ def assent(text: str) -> bool | None:
 
 # Where a question can open: "can I" asks there, and does not in "as soon as I can I will".
 _OPENING = r"(?:^|[^a-z0-9' ] ?|\b(?:and|but|so|or|then|also|hi|hello|hey|please|ok|okay|well) )"
+_AT_AN_OPENING = (
+    r"(?:(?:do|will|must|shall|am|are|did) (?:i|we)|does|is there|are there)\b",
+    r"(?:can|could|will|would) (?:it|this|that|these|they|my|our|the|an?)\b",
+    r"(?:is|are) (?!you\b)[^,.;!?\n]{1,60}(?:[ai]ble|allowed|an option|free)\b",
+    r"(?:do you(?! mind)|are you (?:able|allowed)|any chance|any way)\b",
+    r"(?:can|could|will|would) (?!you\b)[^,.;!?\n]{1,40} be\b",
+    r"(?:suppose|supposing|hypothetically)\b",
+)
+_AT_ANY_WORD = (
+    r"(?:is it|would it be|(?:if|whether) it(?:'s| is| would be)) (?:\w{1,12} )?"
+    r"(?:possible|ok|okay|allowed|too late)\b",
+    r"(?:am i|are we|(?:if|whether) (?:i'm|i am|we are|we're)) (?:\w{1,12} )?"
+    r"(?:able|eligible|entitled|allowed)\b",
+    r"(?:if|whether) (?:i|we) (?:can|could|may|qualify)\b",
+    r"(?:wonder|wondering|know|ask|asking|check|curious) (?:if|whether)\b",
+    r"do you (?:\w{1,12} )?(?:offer|accept|allow|do|give|take|support|provide|have)\b",
+    r"(?:would|will) you (?!please|mind)[^,.;!?\n]{1,60} if (?!possible|you\b)",
+    r"how (?:do|does|can|could|would|should|will|to|long|much|soon)\b",
+    r"what (?:if|happens|would|will happen|do (?:i|we) (?:need|have to))\b",
+    r"what(?:'s| is| are) [^,.;!?\n]{0,40}(?:polic(?:y|ies)|process|options|steps)\b",
+)
 _WHETHER = re.compile(
-    "|".join(
-        [
-            r"(?<!\bi )(?<![a-z])(?:can|could|may|might|should|would|can't|couldn't) (?:i|we)\b",
-            _OPENING + r"(?:(?:do|will|must|shall|am|are|did) (?:i|we)|does|is there|are there)\b",
-            _OPENING + r"(?:can|could|will|would) (?:it|this|that|these|they|my|our|the|an?)\b",
-            _OPENING + r"(?:is|are) (?!you\b)[^,.;!?\n]{1,60}(?:[ai]ble|allowed|an option|free)\b",
-            r"\b(?:is it|would it be|(?:if|whether) it(?:'s| is| would be)) (?:\w{1,12} )?"
-            r"(?:possible|ok|okay|allowed|too late)\b",
-            r"\b(?:am i|are we|(?:if|whether) (?:i'm|i am|we are|we're)) (?:\w{1,12} )?"
-            r"(?:able|eligible|entitled|allowed)\b",
-            r"\b(?:if|whether) (?:i|we) (?:can|could|may|qualify)\b",
-            r"\b(?:wonder|wondering|know|ask|asking|check|curious) (?:if|whether)\b",
-            r"\bdo you (?:\w{1,12} )?(?:offer|accept|allow|do|give|take|support|provide|have)\b",
-            _OPENING + r"(?:do you(?! mind)|are you (?:able|allowed)|any chance|any way)\b",
-            _OPENING + r"(?:can|could|will|would) (?!you\b)[^,.;!?\n]{1,40} be\b",
-            r"\b(?:would|will) you (?!please|mind)[^,.;!?\n]{1,60} if (?!possible|you\b)",
-            r"\bhow (?:do|does|can|could|would|should|will|to|long|much|soon)\b",
-            r"\bwhat (?:if|happens|would|will happen|do (?:i|we) (?:need|have to))\b",
-            r"\bwhat(?:'s| is| are) [^,.;!?\n]{0,40}(?:polic(?:y|ies)|process|options|steps)\b",
-            _OPENING + r"(?:suppose|supposing|hypothetically)\b",
-        ]
-    )
+    r"(?<![a-z])(?<!\bi )(?:can|could|may|might|should|would|can't|couldn't) (?:i|we)\b"
+    rf"|{_OPENING}(?:{'|'.join(_AT_AN_OPENING)})|\b(?:{'|'.join(_AT_ANY_WORD)})"
 )
 _WHETHER_IN_CHINESE = re.compile(
     "|".join(

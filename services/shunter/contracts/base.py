@@ -42,7 +42,13 @@ class Model(BaseModel):
         return self is other or super().__eq__(other)
 
     def but(self, **changes: Any) -> Self:
-        return self.model_copy(update=changes)
+        """A request makes dozens of copies. Being immutable, they can share all but the values."""
+        copy, put = object.__new__(type(self)), object.__setattr__
+        put(copy, "__dict__", self.__dict__ | changes)
+        put(copy, "__pydantic_fields_set__", self.__pydantic_fields_set__)
+        put(copy, "__pydantic_extra__", self.__pydantic_extra__)
+        put(copy, "__pydantic_private__", None)
+        return copy
 
 
 class Carried(Model):
@@ -52,6 +58,7 @@ class Carried(Model):
     So a default is part of the format, and changing one takes a new version.
     """
 
+    __slots__ = ("__encoded__",)  # for the codec: one is stored, sent and compared as bytes
     model_config = ConfigDict(extra="allow")
 
     def __eq__(self, other: object) -> bool:
@@ -61,15 +68,6 @@ class Carried(Model):
             and self.__dict__ == other.__dict__
             and self.__pydantic_extra__ == other.__pydantic_extra__
         )
-
-    def but(self, **changes: Any) -> Self:
-        """A request makes dozens of copies. Being immutable, they can share all but the values."""
-        copy, put = object.__new__(type(self)), object.__setattr__
-        put(copy, "__dict__", self.__dict__ | changes)
-        put(copy, "__pydantic_fields_set__", self.__pydantic_fields_set__)
-        put(copy, "__pydantic_extra__", self.__pydantic_extra__)
-        put(copy, "__pydantic_private__", None)
-        return copy
 
 
 class Written(Model):
@@ -81,6 +79,13 @@ class Written(Model):
         if isinstance(data, dict) and None in data.values():
             return {key: value for key, value in data.items() if value is not None}
         return data
+
+    def but(self, **changes: Any) -> Self:
+        """The changes count as given, and what was worked out from the old values goes."""
+        copy = self.model_copy(update=changes)
+        for cached in vars(copy).keys() - type(self).model_fields.keys():
+            del vars(copy)[cached]
+        return copy
 
 
 class Record(Model):
@@ -132,7 +137,7 @@ def clip(text: str, length: int = limits.NOTE_CHARACTERS) -> str:
     if len(text) > length:
         # Not within a word: what was left of a card number would no longer be found and masked.
         short = re.sub(r"(?<![!-~])[!-~]{1,64}$", "", text[: length - 1]) + "…"
-    return short.encode(errors="replace").decode()
+    return short if short.isascii() else short.encode(errors="replace").decode()
 
 
 _UNITS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}

@@ -226,9 +226,18 @@ class Catalog(Record, Section):
         takers += [c for agent in self.agents.values() for c in agent.capabilities.values()]
         return {name: FieldSpec() for taker in takers for name in taker.inputs} | self.fields
 
-    @property
-    def public_fields(self) -> set[str]:
-        return {name for name, field in self.fields.items() if field.public}
+    @cached_property
+    def public_fields(self) -> frozenset[str]:
+        return frozenset(name for name, field in self.fields.items() if field.public)
+
+    @cached_property
+    def sensitive_fields(self) -> dict[str, FieldSpec]:
+        return {name: field for name, field in self.fields.items() if field.sensitive}
+
+    @cached_property
+    def patterns(self) -> dict[str, str]:
+        """Of the fields that have one."""
+        return {name: field.pattern for name, field in self.fields.items() if field.pattern}
 
     @property
     def context_fields(self) -> list[str]:
@@ -246,6 +255,19 @@ class Catalog(Record, Section):
     def serves(self, agent: str, intent: str) -> bool:
         return all(name in self.agents[agent].capabilities for name in self.requires(intent))
 
+    def holders(self, capabilities: list[str]) -> list[str]:
+        """The agents that have all of these."""
+        first, *rest = (self._holders.get(name, []) for name in capabilities)
+        return [agent for agent in first if all(agent in more for more in rest)] if rest else first
+
+    @cached_property
+    def _holders(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name, agent in self.agents.items():
+            for capability in agent.capabilities:
+                found.setdefault(capability, []).append(name)
+        return found
+
     def capabilities(self, agent: str, names: list[str]) -> list[Capability]:
         """Those of the named capabilities that the agent has in this catalog."""
         held = self.agents[agent].capabilities if agent in self.agents else {}
@@ -261,5 +283,7 @@ class Catalog(Record, Section):
 
     def inputs_for(self, agent: str, capabilities: list[str]) -> list[str]:
         """What the agent itself needs, beside the intent's inputs."""
-        lists = [c.inputs for c in self.capabilities(agent, capabilities)]
-        return list(dict.fromkeys(self.agents[agent].inputs + [n for ns in lists for n in ns]))
+        names = self.agents[agent].inputs
+        for capability in self.capabilities(agent, capabilities):
+            names = names + capability.inputs
+        return [*dict.fromkeys(names)]

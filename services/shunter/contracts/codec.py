@@ -42,8 +42,19 @@ def _spell_out_integers(value: Any) -> Any:
 
 
 def encode(model: Model) -> bytes:
-    lean = issubclass(type(model), Carried) and issubclass(type(model), Record)
-    return model.__pydantic_serializer__.to_json(model, exclude_defaults=lean)
+    if not (isinstance(model, Carried) and isinstance(model, Record)):
+        return model.__pydantic_serializer__.to_json(model)
+    try:
+        encoded: bytes = object.__getattribute__(model, "__encoded__")
+    except AttributeError:
+        encoded = model.__pydantic_serializer__.to_json(model, exclude_defaults=True)
+        remember(model, encoded)
+    return encoded
+
+
+def remember(record: Carried, encoded: bytes) -> None:
+    """Have `encode` give these bytes, which are those that the record was read from."""
+    object.__setattr__(record, "__encoded__", encoded)
 
 
 def plain(value: Any) -> Any:

@@ -54,7 +54,7 @@ class Trace(Carried):
 
     def parent(self, span_id: str) -> str:
         """The W3C `traceparent` of a span in this trace."""
-        return f"00-{self.trace_id}-{span_id}-{self.sampled:02x}"
+        return f"00-{self.trace_id}-{span_id}-{'01' if self.sampled else '00'}"
 
 
 class Fact(Carried):

@@ -157,9 +157,7 @@ FIXED = (
     *(REQUESTS, ROUTING, REPORTS, FAILURES, OUTCOMES),
     *(COMMANDS, RESULTS, EVENTS, DEAD_LETTERS, CATALOG, WORKERS),
 )
-_BY_RECORD = {
-    topic.records[0]: topic for topic in FIXED if topic.records[0] not in (Packet, Verdict)
-}
+_BY_REQUEST = {topic.records[0]: topic.name for topic in FIXED if topic.public}
 _OPEN = {topic.name for topic in FIXED if topic.public} | {CATALOG.name}
 _FOREIGN = "/"  # which Kafka allows in no name
 
@@ -197,6 +195,8 @@ def needed_by(catalog: Catalog) -> list[Topic]:
 
 def address(record: Record) -> tuple[str, str | None]:
     """The topic that a record belongs on, and its key."""
+    if public := _BY_REQUEST.get(type(record)):
+        return public, getattr(record, "request_id", None)
     match record:
         case Packet():
             topic = REPORTS.name if record.step.report else tasks(record.step.agent)
@@ -213,7 +213,7 @@ def address(record: Record) -> tuple[str, str | None]:
             return WORKERS.name, record.process
         case Catalog():
             return CATALOG.name, "catalog"
-    return _BY_RECORD[type(record)].name, getattr(record, "request_id", None)
+    raise TypeError(f"no topic takes a {type(record).__name__}")
 
 
 def _by_branch(record: Packet | Lookup) -> str:

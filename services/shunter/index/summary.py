@@ -1,8 +1,9 @@
 """A request in one line, kept up from its events, which may come in any order."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import get_args
+from datetime import UTC, datetime
+from typing import Any, get_args
 
 from shunter.contracts.base import clip
 from shunter.contracts.event import Event
@@ -22,9 +23,9 @@ class Summary:
     tenant: str
     request_id: str
     trace_id: str
-    began: datetime
-    changed: datetime
-    """The time of its latest event."""
+    earliest: float
+    latest: float
+    """The times of its events, in seconds since the epoch."""
     session_id: str | None = None
     text: str = ""
     """The beginning of it, masked."""
@@ -34,40 +35,53 @@ class Summary:
     intent: str | None = None
     agents: list[str] = field(default_factory=list)
     """Each that it was routed to, once."""
-    branches: dict[str, tuple[int, str | None, str | None]] = field(default_factory=dict)
+    branches: dict[str, Sequence[Any]] = field(default_factory=dict)
     """Until it ends: each branch's highest version, with the status and reason if that waits."""
 
     @classmethod
     def begun_by(cls, event: Event) -> "Summary":
-        return cls(event.tenant, event.request_id, event.trace_id, event.at, event.at)
+        at = event.at.timestamp()
+        return cls(event.tenant, event.request_id, event.trace_id, at, at)
+
+    @property
+    def began(self) -> datetime:
+        return datetime.fromtimestamp(self.earliest, UTC)
+
+    @property
+    def changed(self) -> datetime:
+        return datetime.fromtimestamp(self.latest, UTC)
 
     @property
     def final(self) -> bool:
         return self.status in ENDINGS
 
     def note(self, event: Event) -> None:
-        data = event.data
-        self.began, self.changed = min(self.began, event.at), max(self.changed, event.at)
-        if event.type == "received":
+        kind, branch, data, at = event.type, event.branch, event.data, event.at.timestamp()
+        self.earliest, self.latest = min(self.earliest, at), max(self.latest, at)
+        if kind == "received":
             # PostgreSQL's text cannot hold a NUL.
             self.text = clip(str(data.get("text", "")), _TEXT_CHARACTERS).replace("\0", " ")
             self.session_id = data.get("session_id")
-        elif event.type == "routed" and "agent" in data and data["agent"] not in self.agents:
+        elif kind == "routed" and "agent" in data and data["agent"] not in self.agents:
             self.agents.append(data["agent"])
         if self.final:
             return
-        if event.branch == MAIN and event.type in ("routed", "settled"):
+        if branch == MAIN and kind in ("routed", "settled"):
             self.intent = data.get("intent", self.intent)
-        if event.branch == MAIN and event.type == "settled":
+        if branch == MAIN and kind == "settled":
             self.status, self.reason, self.branches = data["status"], data["reason"], {}
             return
-        version = self.branches.get(event.branch, (-1,))[0]
-        if event.type == "waited" and event.version >= version:
-            self.branches[event.branch] = (event.version, data["status"], data["reason"])
+        version = self.branches.get(branch, (-1,))[0]
+        if kind == "waited" and event.version >= version:
+            self.branches[branch] = (event.version, data["status"], data["reason"])
         elif event.version > version:
-            self.branches[event.branch] = (event.version, None, None)
-        if event.type == "joined" and "child" in data:
+            self.branches[branch] = (event.version, None, None)
+        if kind == "joined" and "child" in data:
             self.branches[data["child"]] = (_JOINED, None, None)
+        if kind == "waited" or self.status != IN_PROGRESS:
+            self._show_first_wait()
+
+    def _show_first_wait(self) -> None:
         over = tuple(f"{name}/" for name, state in self.branches.items() if state[0] == _JOINED)
         waits = [
             (status, reason)

@@ -1,4 +1,4 @@
-"""Adding a batch of events, in five statements at most, inside the caller's transaction.
+"""Adding a batch of events, inside the caller's transaction.
 
 A request's summary row is locked while its events are added, and remembers which it has seen. So
 a repeated event is neither stored nor counted twice, and positions have no gaps.
@@ -6,19 +6,18 @@ a repeated event is neither stored nor counted twice, and positions have no gaps
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import UTC, datetime
 from hashlib import blake2b
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, Row, literal_column, select
+from sqlalchemy import Connection, literal_column, select
 
 from shunter import rates
 from shunter.contracts.codec import encode
 from shunter.contracts.event import Event
 from shunter.index.summary import Summary
 from shunter.ledger import tables
-from shunter.ledger.batches import among, putting
+from shunter.ledger.batches import Inserts, among
 from shunter.ledger.database import Database
 from shunter.ledger.entry import Key
 from shunter.ledger.tables import summaries
@@ -42,11 +41,14 @@ class Writer:
             .order_by(summaries.c.request_id, summaries.c.tenant)
             .with_for_update()
         )
-        self._add_summaries = putting(dialect, summaries.insert())
-        self._put_summaries = putting(dialect, database.upsert(summaries))
-        self._add_events = putting(dialect, tables.events.insert())
         more = tables.counts.c.amount + literal_column("excluded.amount")
-        self._add_counts = putting(dialect, database.upsert(tables.counts, amount=more))
+        self._write = Inserts(
+            dialect,
+            new=summaries.insert(),  # of two that add one, one fails and starts again
+            changed=database.upsert(summaries),
+            stored=tables.events.insert(),
+            counts=database.upsert(tables.counts, amount=more),
+        )
 
     def add(self, connection: Connection, batch: Sequence[tuple[Event, bytes]]) -> int:
         """Each event comes with its bytes. Returns how many were new."""
@@ -54,22 +56,21 @@ class Writer:
         for item in batch:
             arrived[item[0].tenant, item[0].request_id].append(item)
         rows = connection.execute(self._lock, {"among": [request_id for _, request_id in arrived]})
-        known = {(row.tenant, row.request_id): row for row in rows}
+        found = [(summary_of(row), row[-1]) for row in rows]
+        known = {(summary.tenant, summary.request_id): (summary, seen) for summary, seen in found}
 
         new: list[dict[str, Any]] = []
         changed: list[dict[str, Any]] = []
         stored: list[dict[str, Any]] = []
         added: list[Event] = []
         for key, items in sorted(arrived.items()):
-            row = known.get(key)
-            summary = summary_of(row) if row else Summary.begun_by(items[0][0])
-            seen = dict.fromkeys(_marks(row.seen) if row else ())
+            summary, seen = known.get(key) or (Summary.begun_by(items[0][0]), b"")
             lines = []
             for event, value in items:
                 mark = blake2b(event.id.encode(), digest_size=_MARK_BYTES).digest()
                 if mark in seen:
                     continue
-                seen[mark] = None
+                seen += mark
                 lines.append(encode(event) if b"\n" in value else value)
                 added.append(event)
                 if event.trace_id != summary.trace_id and event.at > summary.changed:
@@ -78,12 +79,9 @@ class Writer:
                     summary.note(event)
             if lines:
                 name = {"prefix": self._prefix, "tenant": key[0], "request_id": key[1]}
-                (changed if row else new).append(name | _row(summary, seen))
-                stored.append(name | {"last": len(seen), "lines": b"\n".join(lines)})
-        self._add_summaries(connection, new)  # of two that add one, one fails and starts again
-        self._put_summaries(connection, changed)
-        self._add_events(connection, stored)
-        self._add_counts(connection, self._counts(added))
+                (changed if key in known else new).append(name | _row(summary, seen))
+                stored.append(name | {"last": len(seen) // _MARK_BYTES, "lines": b"\n".join(lines)})
+        self._write(connection, new=new, counts=self._counts(added), changed=changed, stored=stored)
         return len(added)
 
     def _counts(self, events: Iterable[Event]) -> list[dict[str, Any]]:
@@ -123,11 +121,7 @@ def edge(step: str, to: str) -> str:
     return f"{step}:{to}"
 
 
-def _marks(seen: bytes) -> Iterator[bytes]:
-    return (seen[at : at + _MARK_BYTES] for at in range(0, len(seen), _MARK_BYTES))
-
-
-def _row(summary: Summary, seen: Iterable[bytes]) -> dict[str, Any]:
+def _row(summary: Summary, seen: bytes) -> dict[str, Any]:
     return {
         "trace_id": summary.trace_id,
         "session_id": summary.session_id,
@@ -136,25 +130,16 @@ def _row(summary: Summary, seen: Iterable[bytes]) -> dict[str, Any]:
         "reason": summary.reason,
         "intent": summary.intent,
         "agents": f" {' '.join(summary.agents)} ",
-        "began": summary.began.timestamp(),
-        "changed": summary.changed.timestamp(),
+        "began": summary.earliest,
+        "changed": summary.latest,
         "branches": orjson.dumps(summary.branches),
-        "seen": b"".join(seen),
+        "seen": seen,
     }
 
 
-def summary_of(row: Row[Any]) -> Summary:
-    return Summary(
-        tenant=row.tenant,
-        request_id=row.request_id,
-        trace_id=row.trace_id,
-        began=datetime.fromtimestamp(row.began, UTC),
-        changed=datetime.fromtimestamp(row.changed, UTC),
-        session_id=row.session_id,
-        text=row.text,
-        status=row.status,
-        reason=row.reason,
-        intent=row.intent,
-        agents=row.agents.split(),
-        branches={name: tuple(state) for name, state in orjson.loads(row.branches).items()},
-    )
+def summary_of(row: Sequence[Any]) -> Summary:
+    """By position, since SQLAlchemy is slow to find a column by its name."""
+    _, request_id, tenant, trace_id, *shown, agents, began, changed, branches, _ = row
+    summary = Summary(tenant, request_id, trace_id, began, changed, *shown)
+    summary.agents, summary.branches = agents.split(), orjson.loads(branches)
+    return summary

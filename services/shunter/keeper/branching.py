@@ -8,7 +8,7 @@
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import islice
 
 from shunter.contracts import limits
@@ -180,7 +180,7 @@ def abandon(entry: Entry, packet: Packet, cause: str | None, world: World) -> Ow
             owner.packet = parts.returned(owner.packet, branch.packet, world)
             ended = branch.packet.but(version=branch.packet.version + 1, wait=None)
             others[name] = Branch("done", ended, world.now, None)
-    owner.entry = replace(entry, others=others)
+    owner.entry = entry.but(others=others)
     return owner
 
 
@@ -270,7 +270,7 @@ def _open(owner: Owner, runs: Sequence[tuple[Part, schedule.Given]]) -> None:
                 entry, packet = parts.packet_for(
                     owner.entry, owner.packet, part, given, budget, world
                 )
-                owner.entry = replace(entry, forks=entry.forks + 1)
+                owner.entry = entry.but(forks=entry.forks + 1)
             except NotAllowed as refusal:
                 part = schedule.failed(part, refusal)
         opened.append((part, packet))
@@ -303,7 +303,7 @@ def _fork(owner: Owner, part: Part, packet: Packet) -> None:
     verdict = Verdict(packet=packet, next=Route(why="first"), cause=event.id)
     due = fence.in_time(packet, world, world.policy.pickup)
     others = {**owner.entry.others, packet.branch: Branch("moving", verdict, world.now, due)}
-    owner.entry = replace(owner.entry, others=others)
+    owner.entry = owner.entry.but(others=others)
     owner.send += [event, verdict]
 
 

@@ -1,6 +1,5 @@
 """What a person's command does. One that names a wait consumes it, once."""
 
-from dataclasses import replace
 from typing import Any
 
 from shunter import fleet
@@ -87,7 +86,7 @@ def _obey(command: Command, entry: Entry, world: World) -> Decision:
     marks = _judgement(command, packet)
     if verb == "deny":
         end = End(status="rejected", reason="denied", detail=command.text or "")
-        return replace(_end(command, entry, packet, end, world), marks=marks)
+        return _end(command, entry, packet, end, world)._replace(marks=marks)
     if verb == "resolve":
         end = End(status="completed", reason="resolved", detail=command.text or "")
         return _end(command, entry, packet, end, world)

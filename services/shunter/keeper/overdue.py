@@ -1,7 +1,5 @@
 """What the sweep does with a branch whose due time has come."""
 
-from dataclasses import replace
-
 from shunter import fleet
 from shunter.contracts.report import Failure
 from shunter.contracts.verdict import OUT_OF_TIME, End, Lookup, Recover, Verdict
@@ -76,7 +74,7 @@ def _take(entry: Entry, reason: str, detail: str, world: World) -> Decision:
         fence.advance(entry, "settling", verdict, world, world.now), verdict, world
     )
     marks = [Mark(fleet.of_agent(step.agent, step.capabilities), good=False)] if step.ran else []
-    return replace(then.after(event), marks=marks)
+    return then.after(event)._replace(marks=marks)
 
 
 def _await_effects(entry: Entry, verdict: Verdict, world: World) -> Decision:

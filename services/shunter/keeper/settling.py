@@ -1,7 +1,5 @@
 """The keeper's advances: to a timer, to a person, to a plan, to the end."""
 
-from dataclasses import replace
-
 from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.codec import digest, dumps
@@ -80,7 +78,7 @@ def hold(entry: Entry, packet: Packet, wait: Wait, cause: str | None, world: Wor
         tool=wait.tool,
         path=result.path,
     )
-    return Decision([event, result], replace(entry, result=result))
+    return Decision([event, result], entry.but(result=result))
 
 
 def close(entry: Entry, packet: Packet, end: End, cause: str | None, world: World) -> Decision:
@@ -94,7 +92,7 @@ def close(entry: Entry, packet: Packet, end: End, cause: str | None, world: Worl
     if not entry.claims_in("started"):
         return settle(entry, packet, end, cause, world).after(*owner.send)
     verdict = Verdict(packet=fence.next_version(entry, packet), next=end, cause=cause)
-    entry = replace(entry, state="closing") if entry.name == MAIN else entry
+    entry = entry.but(state="closing") if entry.name == MAIN else entry
     due = world.after(world.policy.lease if under_way else 0)
     return Decision(owner.send, fence.advance(entry, "settling", verdict, world, due))
 
@@ -118,7 +116,7 @@ def settle(entry: Entry, packet: Packet, end: End, cause: str | None, world: Wor
         effects=[{"tool": e.tool, "key": e.key, "status": e.status} for e in result.effects]
         or None,
     )
-    entry = fence.advance(replace(entry, state="ended", result=result), "done", packet, world, None)
+    entry = fence.advance(entry.but(state="ended", result=result), "done", packet, world, None)
     return Decision([event, result], entry)
 
 
@@ -136,4 +134,4 @@ def retold(before: Entry | None, decision: Decision, world: World) -> Decision:
     if not entry.waiting or entry.waiting.keys() == before.waiting.keys():
         return decision
     result = results.waiting(entry, world)
-    return replace(decision, send=[*decision.send, result], entry=replace(entry, result=result))
+    return decision._replace(send=[*decision.send, result], entry=entry.but(result=result))

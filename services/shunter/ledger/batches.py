@@ -1,10 +1,13 @@
 """Statements whose text is the same for a batch of any size.
 
 psycopg sends each row of an `executemany` as a statement of its own, and converts each value in
-Python. So PostgreSQL is given a whole batch as one JSON parameter, and unpacks it by itself.
+Python. So PostgreSQL is given a whole batch as one JSON parameter, and unpacks it by itself. Values
+that are bytes go end to end in a second parameter, and the JSON says where each lies. All that a
+transaction writes is one statement, since each costs a round trip.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import orjson
@@ -13,47 +16,88 @@ from sqlalchemy import (
     ColumnElement,
     Connection,
     Dialect,
+    Integer,
+    LargeBinary,
+    Select,
+    Table,
     Text,
+    TypeDecorator,
     any_,
     bindparam,
     cast,
+    column,
     func,
     literal_column,
     select,
 )
 from sqlalchemy.dialects.postgresql import ARRAY
 
-Put = Callable[[Connection, Sequence[Mapping[str, Any]]], None]
-"""Writes rows in their order. Each gives every column, and no two have the same key."""
+Batch = Sequence[Mapping[str, Any]]
+"""Rows, in the order to write them. Each gives every column, and no two have the same key."""
 
 
-def putting(dialect: Dialect, insert: Any) -> Put:
-    """An insert or an upsert, for any number of rows."""
-    table, whole = insert.table, dialect.name == "postgresql"
-    if whole:
-        unpacked = func.json_populate_recordset(
-            literal_column(f"NULL::{table.name}"), cast(bindparam("rows", type_=Text), JSON)
-        ).table_valued(*table.c.keys())
-        insert = insert.from_select(table.c.keys(), select(unpacked), include_defaults=False)
-    # Compiled here, since SQLAlchemy does not cache an upsert.
-    sql = str(insert.compile(dialect=dialect))
+class Inserts:
+    """Named inserts and upserts, for any number of rows. None may depend on another's effect."""
 
-    def put(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:
-        if rows and whole:
-            connection.exec_driver_sql(sql, {"rows": orjson.dumps(rows, _as_bytea).decode()})
-        elif rows:
-            names = table.c.keys()
-            connection.exec_driver_sql(sql, [tuple(row[name] for name in names) for row in rows])
+    def __init__(self, dialect: Dialect, **inserts: Any) -> None:
+        self._dialect, self._inserts = dialect, inserts
+        self._sql = cache(self._compile)  # SQLAlchemy does not cache an upsert
 
-    return put
+    def __call__(self, connection: Connection, **batches: Batch) -> None:
+        names = [name for name in self._inserts if batches.get(name)]
+        if self._dialect.name != "postgresql":
+            for name in names:
+                columns = self._inserts[name].table.c.keys()
+                rows = [tuple(row[column] for column in columns) for row in batches[name]]
+                connection.exec_driver_sql(self._sql(name), rows)
+        elif names:
+            data = bytearray()
+
+            def place(value: bytes) -> tuple[int, int]:
+                data.extend(value)
+                return len(data) - len(value) + 1, len(value)
+
+            given = {name: orjson.dumps(batches[name], place).decode() for name in names}
+            connection.exec_driver_sql(self._sql(*names), {**given, "data": data})
+
+    def _compile(self, *names: str) -> str:
+        first, *rest = (self._statement(name) for name in names)
+        return str(first.add_cte(*(other.cte() for other in rest)).compile(dialect=self._dialect))
+
+    def _statement(self, name: str) -> Any:
+        insert = self._inserts[name]
+        if self._dialect.name != "postgresql":
+            return insert
+        rows = _unpacked(insert.table, name)
+        return insert.from_select(insert.table.c.keys(), rows, include_defaults=False)
+
+
+def _unpacked(table: Table, parameter: str) -> Select[Any]:
+    binary = {c.name for c in table.c if isinstance(c.type, LargeBinary)}
+    rows = (
+        func.json_to_recordset(cast(bindparam(parameter, type_=Text), JSON))
+        .table_valued(
+            *(column(c.name, ARRAY(Integer) if c.name in binary else c.type) for c in table.c)
+        )
+        .render_derived(with_types=True)
+    )
+    data = cast(bindparam("data"), LargeBinary)
+    start, length = literal_column("1", Integer), literal_column("2", Integer)
+    return select(
+        *(func.substr(data, c[start], c[length]) if c.name in binary else c for c in rows.c)
+    )
 
 
 def among(dialect: Dialect, column: ColumnElement[str]) -> ColumnElement[bool]:
     """The condition that a column holds one of the texts in the parameter `among`, a list."""
     if dialect.name == "postgresql":
-        return column == any_(bindparam("among", type_=ARRAY(Text)))
+        texts = func.json_array_elements_text(cast(bindparam("among", type_=_AsJson), JSON))
+        return column == any_(func.array(select(texts).scalar_subquery()))
     return column.in_(bindparam("among", expanding=True))
 
 
-def _as_bytea(value: bytes) -> str:
-    return "\\x" + value.hex()
+class _AsJson(TypeDecorator[list[str]]):
+    impl, cache_ok = Text, True
+
+    def process_bind_param(self, value: list[str] | None, dialect: Dialect) -> str:
+        return orjson.dumps(value).decode()

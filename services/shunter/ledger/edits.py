@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from shunter.contracts.codec import encode
 from shunter.contracts.packet import Packet
 from shunter.decision import Decision, World
 from shunter.ledger.entry import Entry, Key
@@ -18,7 +19,8 @@ def edit_of(packet: Packet, decide: Decide) -> Edit:
         if entry is None or entry.state == "forgotten" or packet.branch not in entry.branches:
             return decide(None, world)
         entry = entry.on(packet.branch)
-        entry.branch.expect(packet)
+        entry.branch.expect(packet, encoded)
         return decide(entry, world)
 
+    encoded = encode(packet)  # now, while nothing is locked
     return packet.key, on_its_branch

@@ -1,14 +1,14 @@
 """What the ledger holds for one request, as decisions see it. There is no SQL here."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import Any, Literal, Self
+from types import MappingProxyType
+from typing import Any, Literal, NamedTuple, Self
 
 from shunter.contracts import limits
 from shunter.contracts.base import Model
-from shunter.contracts.codec import dumps, encode, parse, validate
+from shunter.contracts.codec import dumps, parse, validate
 from shunter.contracts.command import Command
 from shunter.contracts.packet import MAIN, Packet, step_of, within
 from shunter.contracts.remote import RemoteTask
@@ -17,6 +17,7 @@ from shunter.contracts.verdict import Verdict
 
 Key = tuple[str, str]
 """A request's tenant and id."""
+_NONE: Mapping[str, Any] = MappingProxyType({})
 
 RequestState = Literal[
     "open",
@@ -94,8 +95,10 @@ class Claim(Model):
         )
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Branch:
+    """Only the form of `held` ever changes."""
+
     state: BranchState
     held: Packet | Verdict | bytes
     """Left as it was stored until it is needed, so that a step does not pay for its siblings."""
@@ -103,23 +106,23 @@ class Branch:
     due: datetime | None
     """When the keeper's sweep looks at it. For a running step, the end of the lease."""
 
-    @cached_property
+    @property
     def record(self) -> Packet | Verdict:
         """The packet, with the verdict that is to move it if the last advance made one."""
-        if not isinstance(self.held, bytes):
-            return self.held
-        data = parse(self.held)
-        return validate(Verdict, data) if "packet" in data else validate(Packet, data)
+        if isinstance(self.held, bytes):
+            data = parse(self.held)
+            self.held = validate(Verdict, data) if "packet" in data else validate(Packet, data)
+        return self.held
 
-    def expect(self, packet: Packet) -> None:
-        """If it holds this very packet, save parsing it. Encoding takes a third as long."""
-        unread = isinstance(self.held, bytes) and "record" not in vars(self)
-        if unread and self.held == encode(packet):
-            vars(self)["record"] = packet
+    def expect(self, packet: Packet, encoded: bytes) -> None:
+        """If it holds this very packet, save parsing it."""
+        if isinstance(self.held, bytes) and self.held == encoded:
+            self.held = packet
 
     @property
     def packet(self) -> Packet:
-        return self.record.packet if isinstance(self.record, Verdict) else self.record
+        record = self.record
+        return record if isinstance(record, Packet) else record.packet
 
 
 class Unfetched(Exception):
@@ -129,8 +132,7 @@ class Unfetched(Exception):
         self.keys = keys
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """A request, seen from one of its branches. It is loaded as seen from the main one."""
 
     fingerprint: str
@@ -141,12 +143,15 @@ class Entry:
     claims: tuple[Claim, ...] = ()
     name: str = MAIN
     """Of `branch`."""
-    others: Mapping[str, Branch] = field(default_factory=dict)
+    others: Mapping[str, Branch] = _NONE
     """The main branch and the open ones, but for `branch`."""
     forks: int = 0
     """How many branches it has opened."""
-    payloads: Mapping[str, bytes] = field(default_factory=dict)
+    payloads: Mapping[str, bytes] = _NONE
     """Those that have been fetched, or are to be stored."""
+
+    def but(self, **changes: Any) -> Self:
+        return self._replace(**changes)
 
     @property
     def branches(self) -> dict[str, Branch]:
@@ -157,7 +162,7 @@ class Entry:
         if name == self.name:
             return self
         others = self.branches
-        return replace(self, branch=others.pop(name), name=name, others=others)
+        return self.but(branch=others.pop(name), name=name, others=others)
 
     @property
     def waiting(self) -> dict[str, Branch]:
@@ -192,15 +197,17 @@ class Entry:
 
     def claims_in(self, *states: ClaimState) -> list[Claim]:
         """Those of this branch and of the steps under it."""
+        if not self.claims:
+            return []
         return [c for c in self.claims if c.state in states and within(c.branch, self.name)]
 
     def with_claim(self, claim: Claim) -> Self:
         claims = {known.key: known for known in self.claims} | {claim.key: claim}
-        return replace(self, claims=tuple(claims.values()))
+        return self.but(claims=tuple(claims.values()))
 
     def with_branch(self, **changes: Any) -> Self:
         """Change when or how the sweep sees the branch. The packet and its version stay."""
-        return replace(self, branch=replace(self.branch, **changes))
+        return self.but(branch=replace(self.branch, **changes))
 
 
 TOMBSTONE = Entry("", Branch("done", b"", datetime.fromtimestamp(0, UTC), None), "forgotten")

@@ -17,7 +17,6 @@ Each step of a plan is a branch with a version of its own. All of a request's br
 its one lock, so the advance that ends a step is the one that joins it and opens what follows.
 """
 
-from dataclasses import replace
 from datetime import datetime
 from typing import TypeGuard
 
@@ -62,7 +61,7 @@ def advance(
     entry: Entry, state: BranchState, record: Packet | Verdict, world: World, due: datetime | None
 ) -> Entry:
     """The entry with its branch moved on. `record` holds a packet from `next_version`."""
-    return replace(entry, branch=Branch(state, record, world.now, due))
+    return entry.but(branch=Branch(state, record, world.now, due))
 
 
 def in_time(packet: Packet, world: World, seconds: float) -> datetime:

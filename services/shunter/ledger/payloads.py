@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from hashlib import blake2b
 from typing import Any
 
@@ -17,7 +16,7 @@ _KEY = re.compile("p-[0-9a-f]{32}")
 def store(entry: Entry, value: Any) -> tuple[Entry, str]:
     packed = dumps({"value": value})
     key = f"p-{blake2b(packed, digest_size=16).hexdigest()}"
-    return replace(entry, payloads={**entry.payloads, key: packed}), key
+    return entry.but(payloads={**entry.payloads, key: packed}), key
 
 
 def lighten(

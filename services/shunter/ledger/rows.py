@@ -1,6 +1,5 @@
 """Entries to rows and back, a batch at a time, inside a transaction that the caller holds."""
 
-from collections import defaultdict
 from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from typing import Any
@@ -10,11 +9,12 @@ from sqlalchemy import Connection, select
 from shunter.contracts.codec import digest, encode, parse, validate
 from shunter.contracts.packet import MAIN, Packet
 from shunter.contracts.result import Result
-from shunter.ledger.batches import among, putting
+from shunter.ledger.batches import Batch, Inserts, among
 from shunter.ledger.database import Database
-from shunter.ledger.entry import TOMBSTONE, Branch, Claim, Entry, Key
-from shunter.ledger.tables import branches, claims, payloads, requests
+from shunter.ledger.entry import TOMBSTONE, Branch, BranchState, Claim, Entry, Key
+from shunter.ledger.tables import branches, claims, outbox, payloads, requests
 
+_REQUEST = ("key", "tenant", "request_id", "fingerprint", "state", "result", "claims", "forks")
 _BRANCH = (branches.c.state.label("stage"), *branches.c["record", "since", "due"])
 
 
@@ -23,7 +23,7 @@ class Rows:
         self._prefix, self._swept_by = prefix, swept_by
         dialect = database.dialect
         self._entries = (
-            select(requests, *_BRANCH)
+            select(*requests.c[_REQUEST], *_BRANCH)
             .join(branches, (branches.c.request == requests.c.key) & (branches.c.branch == MAIN))
             .where(among(dialect, requests.c.key))
             .order_by(requests.c.key)  # every transaction locks in this order, so none deadlocks
@@ -40,11 +40,15 @@ class Rows:
             .where(among(dialect, claims.c.request))
             .order_by(claims.c.position)
         )
-        self._add_requests = putting(dialect, requests.insert())
-        self._put_requests = putting(dialect, database.upsert(requests))
-        self._put_branches = putting(dialect, database.upsert(branches))
-        self._put_claims = putting(dialect, database.upsert(claims))
-        self._put_payloads = putting(dialect, database.upsert(payloads))
+        self._write = Inserts(
+            dialect,
+            new=requests.insert(),
+            changed=database.upsert(requests),
+            moved=database.upsert(branches),
+            claimed=database.upsert(claims),
+            stored=database.upsert(payloads),
+            output=outbox.insert(),
+        )
 
     def key(self, *parts: str) -> str:
         return digest(self._prefix, *parts)
@@ -54,32 +58,33 @@ class Rows:
     ) -> dict[Key, Entry]:
         query = self._locked_entries if lock else self._entries
         rows = connection.execute(query, {"among": [self.key(*key) for key in keys]}).all()
-        claimed = defaultdict(list)
-        if with_claims := [row.key for row in rows if row.claims]:
-            for request, claim in connection.execute(self._claims, {"among": with_claims}):
-                claimed[request].append(Claim.model_validate(parse(claim)))
-        others: dict[str, dict[str, Branch]] = defaultdict(dict)
+        entries: dict[Key, Entry] = {}
+        with_claims: dict[str, Key] = {}
+        forked: dict[str, dict[str, Branch]] = {}
+        for key, tenant, request_id, fingerprint, state, result, claimed, forks, *main in rows:
+            result = result and validate(Result, parse(result))
+            others: dict[str, Branch] = {}
+            entry = Entry(fingerprint, _branch(*main), state, result, others=others, forks=forks)
+            entries[tenant, request_id] = entry
+            if claimed:
+                with_claims[key] = tenant, request_id
+            if forks and state == "open":
+                forked[key] = others
+        if with_claims:
+            for key, claim in connection.execute(self._claims, {"among": list(with_claims)}):
+                entry = entries[with_claims[key]]
+                made = (*entry.claims, Claim.model_validate(parse(claim)))
+                entries[with_claims[key]] = entry.but(claims=made)
         # A statement that waited for a lock would not see the branches opened meanwhile.
-        if forked := [row.key for row in rows if row.forks and row.state == "open"]:
-            for row in connection.execute(self._open_branches, {"among": forked}):
-                others[row.request][row.branch] = _branch(row)
-        return {
-            (row.tenant, row.request_id): Entry(
-                fingerprint=row.fingerprint,
-                state=row.state,
-                result=row.result and validate(Result, parse(row.result)),
-                branch=_branch(row),
-                claims=tuple(claimed[row.key]),
-                others=others[row.key],
-                forks=row.forks,
-            )
-            for row in rows
-        }
+        if forked:
+            for key, name, *row in connection.execute(self._open_branches, {"among": list(forked)}):
+                forked[key][name] = _branch(*row)
+        return entries
 
     def packet(self, connection: Connection, key: Key, branch: str) -> Packet | None:
         query = select(*_BRANCH).filter_by(request=self.key(*key), branch=branch)
         row = connection.execute(query).first()
-        return _branch(row).packet if row else None
+        return _branch(*row).packet if row else None
 
     def tombstones(self, connection: Connection, keys: Collection[Key]) -> dict[Key, Entry]:
         """Those that retention has removed. They have no branch, so `load` does not find them."""
@@ -106,7 +111,11 @@ class Rows:
         return row.request_id or claim.made_by or "", claim
 
     def save(
-        self, connection: Connection, before: Mapping[Key, Entry], after: Mapping[Key, Entry]
+        self,
+        connection: Connection,
+        before: Mapping[Key, Entry],
+        after: Mapping[Key, Entry],
+        output: Batch = (),
     ) -> None:
         """Write what differs. A new request is a plain insert, so that of two, one fails."""
         new, changed, moved, claimed, stored = [], [], [], [], []
@@ -140,11 +149,15 @@ class Rows:
                 if old is None or name not in old.payloads
             ]
         claimed.sort(key=lambda row: row["once"] is not None)  # let go, before another takes it
-        self._add_requests(connection, new)
-        self._put_requests(connection, changed)
-        self._put_branches(connection, moved)
-        self._put_claims(connection, claimed)
-        self._put_payloads(connection, stored)
+        self._write(
+            connection,
+            new=new,
+            changed=changed,
+            moved=moved,
+            claimed=claimed,
+            stored=stored,
+            output=output,
+        )
 
     def _branch_row(self, key: str, name: str, branch: Branch) -> dict[str, Any]:
         return {
@@ -179,9 +192,6 @@ def _summary(entry: Entry) -> tuple[Any, ...]:
     return entry.state, entry.result, len(entry.claims), entry.forks
 
 
-def _branch(row: Any) -> Branch:
-    return Branch(row.stage, row.record, _time(row.since), row.due and _time(row.due))
-
-
-def _time(seconds: float) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)
+def _branch(state: BranchState, record: bytes, since: float, due: float | None) -> Branch:
+    at = datetime.fromtimestamp
+    return Branch(state, record, at(since, UTC), None if due is None else at(due, UTC))

@@ -1,7 +1,7 @@
 """The ledger's operations. Each is one transaction, however many requests it touches."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from typing import Any, TypeVar
@@ -27,7 +27,6 @@ Lease = tuple[Key, str, int]
 
 # How long the winner of an advance has to publish, before the sweep does it too.
 UNSENT_SECONDS = 5
-_KEEP_OUTPUT = outbox.insert()
 _UNSENT, _OVERDUE = (
     select(table.c.due)
     .where(table.c.prefix == bindparam("prefix"), table.c.due <= bindparam("now"))
@@ -99,22 +98,25 @@ class Ledger:
                         found = dict.fromkeys(need.keys, b"{}") | found
                     for entries in (before, after):
                         if held := entries.get(key):
-                            entries[key] = replace(held, payloads={**held.payloads, **found})
+                            entries[key] = held.but(payloads={**held.payloads, **found})
 
             for key, decide in edits:
                 decisions.append(decision := make(key, decide))
-                messages += (encoded := messages_of(decision.send))
                 if decision.entry is not None:
                     after[key] = decision.entry
+            # In a pass of its own, so that the encoder stays in the processor's caches.
+            for decision in decisions:
+                messages += (encoded := messages_of(decision.send))
+                if decision.entry is not None:
                     stored += encoded
-            self._rows.save(connection, before, after)
             if not stored:
+                self._rows.save(connection, before, after)
                 return Decided(decisions, messages)
             versions = [(key, e.name, e.packet.version) for key, e in after.items()]
             receipt = digest(self._prefix, now.now, versions, len(stored))
             due = now.after(UNSENT_SECONDS).timestamp()
             row = {"id": receipt, "prefix": self._prefix, "messages": pack(stored), "due": due}
-            connection.execute(_KEEP_OUTPUT, row)
+            self._rows.save(connection, before, after, [row])
             return Decided(decisions, messages, receipt)
 
         return await self.database.write(work) if edits else Decided([], [])
@@ -206,7 +208,7 @@ class Ledger:
         packed = {name: dumps({"value": value}) for name, value in values.items()}
 
         def add(entry: Entry, _: object) -> tuple[Entry, None]:
-            return replace(entry, payloads=packed), None
+            return entry.but(payloads=packed), None
 
         await self.claim(key, add)
 

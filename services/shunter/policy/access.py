@@ -123,8 +123,7 @@ def ladder(catalog: Catalog, intent: str) -> list[tuple[list[str], list[str]]]:
     rungs: list[tuple[list[str], list[str]]] = []
     wanted = catalog.requires(intent)
     while all(wanted != above for above, _ in rungs):
-        agents = [n for n, a in catalog.agents.items() if all(c in a.capabilities for c in wanted)]
-        rungs.append((wanted, agents))
+        rungs.append((wanted, catalog.holders(wanted)))
         wanted = [catalog.policy.stand_ins.get(capability, capability) for capability in wanted]
     if last := catalog.policy.catch_all:
         rungs.append((list(catalog.agents[last].capabilities), [last]))

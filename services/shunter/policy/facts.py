@@ -31,7 +31,7 @@ def learn(
 
 def in_text(text: str, catalog: Catalog) -> dict[str, str]:
     """The fields that the text names. Two values for one, or one for two, are left to be asked."""
-    found = {n: patterns.values(f.pattern, text) for n, f in catalog.fields.items() if f.pattern}
+    found = {name: patterns.values(pattern, text) for name, pattern in catalog.patterns.items()}
     askable = [values for name, values in found.items() if catalog.fields[name].source != "context"]
     takers = Counter(value for values in askable for value in values)
     return {
@@ -41,6 +41,8 @@ def in_text(text: str, catalog: Catalog) -> dict[str, str]:
 
 def gather(packet: Packet, catalog: Catalog, now: datetime) -> Packet:
     """Fill the catalog's fields from the request: from its context first, then from its text."""
+    if not catalog.known_fields:
+        return packet
     context = packet.request.context
     vouched = {
         name: Fact(value=context[name], source="context", at=now)
@@ -78,6 +80,8 @@ def declared_inputs(catalog: Catalog, agent: str, intent: str, capabilities: lis
 
 def inputs(packet: Packet, declared: set[str], catalog: Catalog) -> dict[str, Any]:
     """An agent's scope: its declared inputs, the public fields, and what a plan gave its step."""
+    if not packet.facts:
+        return {}
     shown = declared | catalog.public_fields
     planned = {name for name, fact in packet.facts.items() if fact.source == "plan"}
     shown |= planned.difference(catalog.known_fields)

@@ -15,12 +15,15 @@ HIDDEN = "***"
 class Mask:
     """Hides a packet's sensitive fields, all but `shown`, in any text or JSON value."""
 
+    _names: Collection[str] = ()
+    _patterns: Collection[str] = ()
+    _values: Collection[str] = ()
+
     def __init__(self, packet: Packet, catalog: Catalog, shown: Collection[str] = ()) -> None:
-        fields = {n: f for n, f in catalog.fields.items() if f.sensitive and n not in shown}
-        self._names = set(fields)
-        self._patterns = [field.pattern for field in fields.values() if field.pattern]
-        if fields:
-            self._values = set(_secrets(_data(packet), self._names))
+        if sensitive := catalog.sensitive_fields:
+            self._names = names = sensitive.keys() - shown
+            self._patterns = [catalog.patterns[name] for name in names & catalog.patterns.keys()]
+            self._values = set(_secrets(_data(packet), names))
 
     def __call__(self, value: Any) -> Any:
         if not self._names:
@@ -44,7 +47,7 @@ class Mask:
         text, end = patterns.narrow(text), len(text)
         for pattern in self._patterns:
             end = min(end, len(text) - patterns.undecided(pattern, text))
-        for value in self._values if self._names else ():
+        for value in self._values:
             starts = range(max(len(text) - len(value), 0), end)
             end = next((start for start in starts if value.startswith(text[start:])), end)
         return end
@@ -52,7 +55,7 @@ class Mask:
 
 def secrets_of(packet: Packet, catalog: Catalog) -> dict[str, list[str]]:
     """The values of each sensitive field that a packet holds, for another branch to mask too."""
-    names = [name for name, field in catalog.fields.items() if field.sensitive]
+    names = catalog.sensitive_fields
     data = _data(packet) if names else []
     found = {name: sorted(set(_secrets(data, {name}))) for name in names}
     return {name: values for name, values in found.items() if values}
@@ -70,7 +73,7 @@ def _data(packet: Packet) -> list[Any]:
 
 def hide_in_request(text: str, request: Request, catalog: Catalog) -> str:
     """For a text that has no packet yet."""
-    fields = {name: field for name, field in catalog.fields.items() if field.sensitive}
+    fields = catalog.sensitive_fields
     found_by = [field.pattern for field in fields.values() if field.pattern]
     return hide(text, set(_secrets(request.context, set(fields))), found_by) if fields else text
 

@@ -1,8 +1,9 @@
 """The router's advances: admitting a request once, and dispatching a packet."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from shunter.bus.letters import dead_letter
 from shunter.bus.message import Delivery
@@ -24,8 +25,7 @@ from shunter.router.shortlist import Opinion
 _UNREAD = Goal()  # as a default, pydantic would copy it deeply for each request
 
 
-@dataclass(frozen=True)
-class Arrival:
+class Arrival(NamedTuple):
     """A request as it came in."""
 
     delivery: Delivery
@@ -97,7 +97,7 @@ class Admission:
             routing = Routing(packet, End(status="cancelled", reason="cancelled"))
         elif self._superseded is not None:
             packet, claims = sessions.take_over(packet, self._superseded, world)
-            entry = replace(entry, claims=tuple(claims))
+            entry = entry.but(claims=tuple(claims))
             entry, packet = continuing.carried(entry, packet, self._superseded, world)
             withdrawn = replies.withdraws(text, packet.rulings[-1].wait, world.catalog)
             routing = (

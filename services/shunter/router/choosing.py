@@ -1,7 +1,7 @@
 """From an intent to an agent, down the fallback ladder if need be."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from shunter.contracts.packet import Packet, Rung, Why
 from shunter.decision import World
@@ -10,8 +10,7 @@ from shunter.router.eligibility import Candidate, examine, is_last
 from shunter.router.ranking import rank
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(NamedTuple):
     chosen: Candidate | None
     candidates: list[Candidate]
     """Every agent with the capability: those allowed, best first, then the rest."""

@@ -1,7 +1,5 @@
 """Carrying a plan over to the request that answers the question which one of its steps waits on."""
 
-from dataclasses import replace
-
 from shunter.contracts.packet import MAIN, Packet, Part
 from shunter.decision import World
 from shunter.ledger.entry import Branch, Entry
@@ -11,7 +9,7 @@ from shunter.policy import inheriting
 def carried(new: Entry, taken: Packet, old: Entry, world: World) -> tuple[Entry, Packet]:
     """The new request's entry and packet, seen from the branch that waited in the old one."""
     above = {name: b.packet for name, b in old.others.items() if b.state == "joining"}
-    entry = replace(new, payloads=old.payloads)
+    entry = new.but(payloads=old.payloads)
     taken = _afresh(taken).but(secrets=old.packet.secrets)
     if old.name == MAIN:
         return entry, taken
@@ -37,7 +35,7 @@ def carried(new: Entry, taken: Packet, old: Entry, world: World) -> tuple[Entry,
         assignment=old.packet.assignment,
         owner=old.packet.owner,
     )
-    return replace(entry, name=old.name, others=others, forks=old.forks), taken
+    return entry.but(name=old.name, others=others, forks=old.forks), taken
 
 
 def _afresh(packet: Packet) -> Packet:

@@ -1,6 +1,6 @@
 """The router's decision about a packet whose request has been read."""
 
-from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 from shunter.contracts.base import clip
 from shunter.contracts.catalog import UNSURE
@@ -17,11 +17,10 @@ _OPTIONS = 3
 _STANDBY = 5
 
 
-@dataclass(frozen=True)
-class Routing:
+class Routing(NamedTuple):
     packet: Packet
     next: Step | Fork | Hold | End | Route
-    choice: Choice = field(default_factory=lambda: Choice(None, []))
+    choice: Choice = Choice(None, [])
 
 
 def route(packet: Packet, why: Why, world: World) -> Routing:
@@ -29,7 +28,7 @@ def route(packet: Packet, why: Why, world: World) -> Routing:
     end = routing.next
     if isinstance(end, End) and end.status == "rejected" and routing.packet.goal.layer == "person":
         # A reviewer's mistake is for the reviewer to mend, and no fault of the caller's.
-        return replace(routing, next=review(end.reason, end.detail))
+        return routing._replace(next=review(end.reason, end.detail))
     return routing
 
 
@@ -156,14 +155,14 @@ def _step(
         why = "handoff" if packet.goal.layer == "handoff" else "first"
     elif not is_last(chosen, packet):
         why = "substitute"
-    powers = access.powers(catalog, chosen.agent, chosen.capabilities)
-    standby = [
-        other.agent
-        for other in choice.candidates
-        if other.allowed
-        and other is not chosen
-        and access.powers(catalog, other.agent, other.capabilities) <= powers
-    ]
+    standby = []
+    if others := [other for other in choice.candidates if other.allowed and other is not chosen]:
+        powers = access.powers(catalog, chosen.agent, chosen.capabilities)
+        standby = [
+            other.agent
+            for other in others
+            if access.powers(catalog, other.agent, other.capabilities) <= powers
+        ]
     return Step(
         agent=chosen.agent,
         intent=intent,

@@ -26,6 +26,9 @@ from shunter.router.judge import consult
 from shunter.router.reading import Reader
 from shunter.router.upstream import Upstream, trace_of
 
+# Fewer than other services take, so that a backlog gives way to the requests that are under way.
+_AT_ONCE = 64
+
 
 class Intake(Service[Request]):
     role = "router"
@@ -36,6 +39,9 @@ class Intake(Service[Request]):
         super().__init__(host)
         self._reader = reader
         self._judging: set[asyncio.Task[None]] = set()
+
+    async def room(self) -> int:
+        return _AT_ONCE
 
     def parse(self, delivery: Delivery) -> Request:
         return self.upstream.read(delivery)

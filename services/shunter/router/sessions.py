@@ -1,7 +1,6 @@
 """Conversations. A session is nothing but its latest requests, as the ledger holds them."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from shunter.classifier.phrases import asks_whether, assent
 from shunter.contracts import limits
@@ -116,7 +115,7 @@ def supersede(waiting: Entry, successor: str, text: str, world: World) -> Decisi
     )
     end = End(status="cancelled", reason="superseded", detail=f"continued as {successor}")
     claims = tuple(c if c.state == "done" else c.but(once=None) for c in waiting.claims)
-    entry, verdict = fence.pass_on(replace(waiting, claims=claims), packet, end, event.id, world)
+    entry, verdict = fence.pass_on(waiting.but(claims=claims), packet, end, event.id, world)
     return Decision([event, verdict], entry)
 
 

@@ -8,7 +8,7 @@ from base64 import b64decode
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from shunter.bus.message import CORRELATION, Delivery
 from shunter.contracts import limits
@@ -20,8 +20,7 @@ _ATTRIBUTES = {"specversion", "id", "source", "type"}  # which every CloudEvent 
 _IDS = ("request_id", "session_id", "correlation_id", "language")
 
 
-@dataclass(frozen=True)
-class _Opened:
+class _Opened(NamedTuple):
     delivery: Delivery
     data: dict[str, Any]
     event: Mapping[str, Any]

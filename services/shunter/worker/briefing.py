@@ -42,7 +42,7 @@ class Briefing:
         self._host, self._catalog, self._entry = host, catalog, entry
         self._packet: Packet = entry.packet
         self.scope = Scope(self._packet, catalog)
-        self._found_by = [field.pattern for field in catalog.fields.values() if field.pattern]
+        self._found_by = list(catalog.patterns.values())
         self._whole: dict[str, Any] = {}
         self._results: list[Any] = []
         self.compression: Compression | None = None
@@ -50,6 +50,8 @@ class Briefing:
     async def fill(self, task: Task, spend: Callable[[int], None]) -> Task:
         """The task with its stored facts and its earlier steps, within the budget."""
         parts = earlier_parts(self._entry)
+        if not (parts or task.facts or task.history):
+            return task
         stored = {n: key for n, value in task.facts.items() if (key := payloads.key_in(value))}
         keys = [*stored.values(), *(part.stored for part in parts.values() if part.stored)]
         fetched = await self._host.ledger.fetch(self._packet.key, keys)
@@ -65,7 +67,7 @@ class Briefing:
             e.step: e.answer if e.output is None else e.output for e in earlier
         }
         self._results += [[step.answer, step.output] for step in earlier]
-        return await self._fitted(task, spend) if earlier or task.history or task.facts else task
+        return await self._fitted(task, spend)
 
     def recall(self, name: str) -> Any:
         if name not in self._whole:

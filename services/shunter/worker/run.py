@@ -44,8 +44,10 @@ class Run:
         self.packet = entry.packet
         self._host, self._entry, self._catalog = host, entry, host.catalog
         self._spawn = spawn
-        self.gate = Gate(host, self._catalog, entry, span_of(self.packet), spawn)
+        self._span_id = span_of(self.packet)
         self._briefing = Briefing(host, self._catalog, entry)
+        mask = self._briefing.scope.mask
+        self.gate = Gate(host, self._catalog, entry, self._span_id, mask, spawn)
         self._consultations = Consultations(self.packet, self.gate.hold)
         self.job: Job | None = None
         """The agent's own function, which may outlive the run."""
@@ -64,7 +66,7 @@ class Run:
             detail = "this worker's catalog does not give the agent that capability"
             return Report(action=Failure(kind="runtime", reason="catalog_changed", detail=detail))
         limit = max(0, min(agent.timeout, (self.packet.budget.deadline - began).total_seconds()))
-        with telemetry.inside(self.packet.trace, span_of(self.packet)), lineage.under(self.packet):
+        with telemetry.inside(self.packet.trace, self._span_id), lineage.under(self.packet):
             work = Job(self._work, agent.accepts)
         ends: list[asyncio.Future[Any]] = [work.task, self.gate.held]
         try:
@@ -109,7 +111,7 @@ class Run:
 
     async def _work(self, accepts: str | None) -> Any:
         unsettled = self._entry.claims_in("started", "unknown")
-        if any(
+        if unsettled and any(
             c.state == "unknown"
             for c in await reconciling.look_up(self._host, self.packet, unsettled)
         ):

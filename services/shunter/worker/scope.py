@@ -66,9 +66,9 @@ def task_for(entry: Entry, catalog: Catalog, scope: Scope, runtime: Runtime) -> 
         text=mask.text((packet.assignment and packet.assignment.text) or packet.text),
         intent=step.intent,
         capabilities=list(step.capabilities),
-        inputs=deepcopy(inputs),
-        facts=deepcopy(mask(facts.findings(packet, catalog)) | inputs),
-        constraints=deepcopy(mask(packet.constraints)),
+        inputs=_copy(inputs),
+        facts=_copy(mask(facts.findings(packet, catalog)) | inputs),
+        constraints=_copy(mask(packet.constraints)),
         unresolved=[mask.text(item) for item in packet.unresolved],
         questions=[mask.text(question) for question, _ in asked],
         replies=[mask.text(reply) for _, reply in asked],
@@ -83,6 +83,10 @@ def task_for(entry: Entry, catalog: Catalog, scope: Scope, runtime: Runtime) -> 
         remaining=mask(_remaining(entry)),
         owner=packet.owner,
     )
+
+
+def _copy(values: dict[str, Any]) -> dict[str, Any]:
+    return deepcopy(values) if values else {}
 
 
 def _remaining(entry: Entry) -> list[dict[str, Any]] | None:
@@ -112,6 +116,6 @@ def _setback(step: Step, failure: Failure, mask: Mask) -> Setback:
 def _exchange(turn: Turn, declared: set[str], catalog: Catalog) -> Exchange:
     shown = declared | catalog.public_fields
     values = [value for name, value in turn.fields.items() if name not in shown and len(value) > 2]
-    found_by = [f.pattern for name, f in catalog.fields.items() if f.pattern and name not in shown]
+    found_by = [pattern for name, pattern in catalog.patterns.items() if name not in shown]
     answer = turn.answer and hide(turn.answer, values, found_by)
     return Exchange(hide(turn.text, values, found_by), answer, turn.intent)

@@ -8,7 +8,7 @@ from functools import partial
 from shunter.bus.loop import BATCH, POLL_SECONDS, Service
 from shunter.bus.message import Delivery
 from shunter.contracts import topics
-from shunter.contracts.codec import Unreadable, parse, validate
+from shunter.contracts.codec import Unreadable, parse, remember, validate
 from shunter.contracts.heartbeat import Load
 from shunter.contracts.packet import Packet
 from shunter.contracts.verdict import Lookup
@@ -64,6 +64,7 @@ class Worker(Service[Packet | Lookup]):
         packet = validate(Packet, data)
         if not packet.trail:
             raise Unreadable("invalid", "the packet holds no task")
+        remember(packet, delivery.value or b"")  # for the fence, which first compares bytes
         return packet
 
     async def decide(self, batch: Sequence[tuple[Delivery, Packet | Lookup]]) -> Decided:
@@ -87,18 +88,18 @@ class Worker(Service[Packet | Lookup]):
         return edit_of(packet, steps.Start(self.host.name, self.agent, packet))
 
     def _begin(self, run: Run) -> None:
-        def release(_: object) -> None:
-            # A function that could not be stopped keeps its slot, or `concurrency` would not hold.
-            if run.job is not None and not run.job.task.done():
-                run.job.task.add_done_callback(release)
-            else:
-                self._slots_taken -= 1
-                self._freed.set()
-
         self._slots_taken += 1
         task = self._crew.spawn(self._crew.work(run))
-        task.add_done_callback(release)
+        task.add_done_callback(partial(self._release, run))
         self._track(task)
+
+    def _release(self, run: Run, _: object) -> None:
+        # A function that could not be stopped keeps its slot, or `concurrency` would not hold.
+        if run.job is not None and not run.job.task.done():
+            run.job.task.add_done_callback(partial(self._release, run))
+        else:
+            self._slots_taken -= 1
+            self._freed.set()
 
     def _track(self, task: asyncio.Task[None]) -> None:
         self.working.add(task)

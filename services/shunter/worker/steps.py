@@ -49,7 +49,7 @@ def start(worker: str, agent: str, packet: Packet, entry: Entry | None, world: W
         return NOTHING
     packet = fence.next_version(entry, packet.with_step(ran=True, worker=worker))
     step = packet.step
-    declared = facts.declared_for(step, world.catalog)
+    declared = facts.declared_for(step, world.catalog) if packet.facts else set()
     event = world.event(
         packet,
         "started",
@@ -103,10 +103,13 @@ def finish(
     packet = fence.next_version(entry, running).but(
         budget=left.but(tokens=left.tokens - report.tokens, cost=left.cost - report.cost)
     )
-    entry, report = _store_bulk(entry, packet, report, world)
-    report = _fit(packet, report)
     refused = isinstance(report.action, Failure) and report.action.reason == "not_accepted"
-    packet = packet.with_step(report=report, ran=not refused)
+    reported = packet.with_step(report=report, ran=not refused)
+    if len(encode(reported)) > limits.CALL_BYTES or report.facts:
+        entry, report = _store_bulk(entry, packet, report, world)
+        report = _fit(packet, report)
+        reported = reported.with_step(report=report)
+    packet = reported
     due = fence.in_time(packet, world, world.policy.pickup)
     events = events_of(packet, report, calls, span_of(running), world, late=False)
     return Decision([*events, packet], fence.advance(entry, "reported", packet, world, due))

@@ -21,7 +21,7 @@ from shunter.errors import BadArguments, Denied, Unavailable
 from shunter.host import Host
 from shunter.jobs import Job, describe
 from shunter.ledger.entry import Claim, Entry
-from shunter.policy import facts, schemas
+from shunter.policy import schemas
 from shunter.policy.masking import Mask
 from shunter.worker import effects
 from shunter.worker.making import Maker, Spawn
@@ -55,13 +55,13 @@ class Gate:
         catalog: Catalog,
         entry: Entry,
         span_id: str,
+        mask: Mask,
         spawn: Spawn,
     ) -> None:
-        self._host, self._catalog, self._span_id = host, catalog, span_id
+        self._host, self._catalog, self._span_id, self._mask = host, catalog, span_id, mask
         self._packet = packet = entry.packet
-        self._tools = catalog.tools_for(packet.step.agent, packet.step.capabilities)
         step = packet.step
-        self._mask = Mask(packet, catalog, shown=facts.declared_for(step, catalog))
+        self._tools = catalog.tools_for(step.agent, step.capabilities)
         claims = [c for c in entry.claims if c.state != "void"]
         # Another step's claim may yet turn out void, so it stands in for no approval here.
         self._claimed = {c.key for c in claims if c.branch == packet.branch or c.state == "done"}

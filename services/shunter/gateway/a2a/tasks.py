@@ -1,7 +1,6 @@
 """A request as an A2A task. It is made from the ledger alone, so every replica shows the same."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 from a2a import types
@@ -40,7 +39,7 @@ def submitted(task_id: str, context_id: str = "") -> types.Task:
 
 async def whole(entry: Entry, ledger: Ledger) -> Entry:
     """With its answer, where that was too large for the result."""
-    return replace(entry, result=await ledger.whole(entry.result)) if entry.result else entry
+    return entry.but(result=await ledger.whole(entry.result)) if entry.result else entry
 
 
 def task_of(entry: Entry, caller: Caller, catalog: Catalog) -> types.Task:
