@@ -12,19 +12,19 @@ _INNER_LAYER = 0.4
 
 
 class Kernel:
-    """Compares texts with a fixed list of landmarks.
+    """Compares texts with a fixed list of landmarks, of which it is given the n-grams and vectors.
 
     Vectors are indexed by text, encoder layer and dimension, and are None without an encoder.
     """
 
     def __init__(
         self,
-        landmarks: Sequence[str],
+        ngrams: Ngrams,
         vectors: NDArray[np.float32] | None,
         examples: int,
         similarity: float,
     ) -> None:
-        self._ngrams = Ngrams(landmarks)
+        self._ngrams = ngrams
         self._vectors = vectors
         # The n-grams' share. Their term in `rows` is itself damped by meaning, and the
         # confidence's prior was fitted with a quarter, so that is what the usual setting gives.

@@ -7,6 +7,7 @@ one familiar word would look just like that word. It also costs a millisecond a 
 import math
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 
 import numpy as np
@@ -45,12 +46,14 @@ class Ngrams:
         self._starts = np.searchsorted(columns[by_gram], np.arange(len(seen) + 1))
         self._examples = np.repeat(np.arange(self._size), [len(v) for v in vectors])[by_gram]
         self._weights = np.array([value for v in vectors for value in v.values()])[by_gram]
+        self._recent_row = lru_cache(maxsize=4)(self._row)  # two scorers read a text in turn
 
     def cosines(self, texts: Sequence[str]) -> NDArray[np.float64]:
         """A row for each text, and a column for each example."""
-        return np.array([self._row(self._vector(text)) for text in texts])
+        return np.array([self._recent_row(text) for text in texts])
 
-    def _row(self, vector: dict[int, float]) -> NDArray[np.float64]:
+    def _row(self, text: str) -> NDArray[np.float64]:
+        vector = self._vector(text)
         # A sparse product, written out: for one short text scipy's checks cost more than its sums.
         grams = np.fromiter(vector, np.intp)
         starts = self._starts[grams]

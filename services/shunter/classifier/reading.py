@@ -53,8 +53,9 @@ class Reader:
         keyword_weight: float,
     ) -> None:
         self._lessons = lessons
-        self._quick = Scorer(lessons, None, 0)
-        self._full = Scorer(lessons, encoder, similarity) if encoder and similarity else self._quick
+        self._full = self._quick = Scorer(lessons, None, 0)
+        if encoder and similarity:
+            self._full = Scorer(lessons, encoder, similarity, self._quick.ngrams)
         self.familiarity = self._quick.familiarity
         self.mistakes = self._full.mistakes
         patterns = enumerate(map(keyword_pattern, keywords))

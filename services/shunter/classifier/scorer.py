@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from . import confidence
 from .background import BACKGROUND
 from .kernel import USUAL_SIMILARITY, Kernel
+from .ngrams import Ngrams
 from .ridge import Indices, Matrix, Ridge
 from .text import normalise
 from .vectors import Embedder, encode, encode_all
@@ -42,7 +43,14 @@ class Lessons:
 
 
 class Scorer:
-    def __init__(self, lessons: Lessons, encoder: Embedder | None, similarity: float) -> None:
+    def __init__(
+        self,
+        lessons: Lessons,
+        encoder: Embedder | None,
+        similarity: float,
+        ngrams: Ngrams | None = None,
+    ) -> None:
+        """`ngrams` are those of another scorer of the same lessons, to be shared."""
         self._encoder = encoder
         pairs = zip(lessons.titles, lessons.examples, strict=True)
         groups = [[*titles, *_spread(examples, _MAX_EXAMPLES)] for titles, examples in pairs]
@@ -61,7 +69,9 @@ class Scorer:
             return [texts[row] for row in rows], None if vectors is None else vectors[rows]
 
         landmarks = np.concatenate([_landmarks(sizes[:-1]), np.flatnonzero(labels < 0)])
-        self._kernel = Kernel(*select(landmarks), examples=len(own), similarity=similarity)
+        wordings, meanings = select(landmarks)
+        self.ngrams = ngrams or Ngrams(wordings)
+        self._kernel = Kernel(self.ngrams, meanings, examples=len(own), similarity=similarity)
         self._own_landmarks = labels[landmarks] >= 0
 
         # Counter-examples are landmarks only to be compared with. Fitting one to zero would count

@@ -10,6 +10,7 @@ import math
 import re
 from array import array
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -67,10 +68,13 @@ class _Unigram:
         self._spell = _from_library(speller | {"post_processor": None})
         frame = _from_library(speller)("")
         self._opening, self._closing = frame[:-1], frame[-1:]
+        self._split_short = lru_cache(maxsize=4096)(self._split)
 
     def __call__(self, text: str) -> list[int]:
         spelt = "".join(self._letters[letter] for letter in self._spell(text))
-        pieces = [piece for word in _WORD.findall(spelt) for piece in self._split(word)]
+        pieces = []
+        for word in _WORD.findall(spelt):  # in Chinese, a whole sentence
+            pieces += self._split_short(word) if len(word) <= 16 else self._split(word)
         return self._opening + pieces + self._closing
 
     def _split(self, text: str) -> list[int]:
