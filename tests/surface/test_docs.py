@@ -48,6 +48,11 @@ def test_every_link_between_pages_leads_somewhere():
                 )
 
 
+def test_no_page_holds_an_unfilled_placeholder():
+    for page in PAGES:
+        assert not re.findall(r"@[A-Z][A-Z0-9_]*@", page.read_text(encoding="utf-8")), page.name
+
+
 def sections_under(kind):
     return {found for sub in kind.__subclasses__() for found in (sub, *sections_under(sub))}
 
