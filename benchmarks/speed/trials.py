@@ -97,9 +97,10 @@ def memory(stage):
 def classified(stage, data):
     examples, cases = load(data, "test")
     texts = list(dict.fromkeys(text for text, _ in cases))
-    ours, theirs, _ = rates(examples, texts, load_encoder(DEFAULT_ENCODER)).values()
+    ours, theirs, bare = rates(examples, texts, load_encoder(DEFAULT_ENCODER)).values()
     what = f"Classifying among {len(examples)} intents, against semantic-router"
-    yield Figure(what, ours / theirs, "×", f"{ours:.0f} and {theirs:.0f} a second", 1.3, 2.5)
+    source = f"{ours:.0f} and {theirs:.0f} a second; the encoder alone {bare:.0f}"
+    yield Figure(what, ours / theirs, "×", source, 1.3, 2.5)
     with stage.shunter(desk.classified(examples)) as shunter:
         rate = shunter.drain(texts[::2], None).rate
     what = "Classified end to end, share of the classifier's rate"

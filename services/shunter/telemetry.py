@@ -26,6 +26,8 @@ from shunter.errors import ShunterError
 
 _W3C = TraceContextTextMapPropagator()
 _SCOPE = InstrumentationScope("shunter")
+_SAMPLED = trace.TraceFlags(trace.TraceFlags.SAMPLED)
+_FAILED, _UNSET = trace.Status(trace.StatusCode.ERROR), trace.Status()
 _NAMES = {
     "received": "request",
     "routed": "route {outcome}",
@@ -56,6 +58,12 @@ _NOT_IN_SPANS = {
     "detail",
     "error",
 }
+
+
+class _Resource(Resource):
+    def __hash__(self) -> int:
+        """The exporter asks for each span, and the SDK's own would write JSON to answer."""
+        return hash(self.attributes["shunter.role"])
 
 
 class Telemetry:
@@ -118,7 +126,7 @@ class Telemetry:
                 resource=self._resource(event.service),
                 attributes=_attributes(event, source) | self._link(event),
                 kind=trace.SpanKind.CONSUMER if source else trace.SpanKind.INTERNAL,
-                status=trace.Status(trace.StatusCode.ERROR if failed else trace.StatusCode.UNSET),
+                status=_FAILED if failed else _UNSET,
                 start_time=int(start * 1e9),
                 end_time=int(end * 1e9),
                 instrumentation_scope=_SCOPE,
@@ -137,7 +145,8 @@ class Telemetry:
             resource = Resource.create()
             if str(resource.attributes["service.name"]).startswith("unknown_service"):
                 resource = resource.merge(Resource({"service.name": f"shunter-{role}"}))
-            self._resources[role] = resource
+            about = {**resource.attributes, "shunter.role": role}
+            self._resources[role] = _Resource(about, resource.schema_url)
         return self._resources[role]
 
     def close(self) -> None:
@@ -167,22 +176,19 @@ def current_traceparent() -> str | None:
 
 
 def _context(trace_id: str, span_id: str) -> trace.SpanContext:
-    flags = trace.TraceFlags(trace.TraceFlags.SAMPLED)
-    return trace.SpanContext(int(trace_id, 16), int(span_id, 16), False, flags)
+    return trace.SpanContext(int(trace_id, 16), int(span_id, 16), False, _SAMPLED)
 
 
 def _attributes(event: Event, source: str | None) -> dict[str, Any]:
     attributes = {
         "shunter.why": event.summary,
-        "shunter.role": event.service,
         "shunter.request_id": event.request_id,
         "shunter.tenant": event.tenant,
     }
     for name, value in event.data.items():
         if name not in _NOT_IN_SPANS:
-            simple = isinstance(value, str | float | bool) or (
-                type(value) is int and abs(value) < 2**63
-            )
+            kind = type(value)
+            simple = kind in (str, float, bool) or (kind is int and abs(value) < 2**63)
             attributes[f"shunter.{name}"] = value if simple else dumps(value).decode()
     if event.type == "reported":
         attributes["gen_ai.operation.name"] = "invoke_agent"

@@ -1,6 +1,8 @@
 import asyncio
+import gc
 import sys
 import threading
+import weakref
 
 import pytest
 
@@ -33,6 +35,25 @@ async def test_async_agents_run_many_at_once_in_one_partition_up_to_their_concur
     assert [result.answer for result in results] == ["done"] * 3
     await until(lambda: len(running) == 30)
     assert sorted(running) == sorted(ids)
+
+
+@embedded_only
+async def test_a_finished_run_is_freed_without_the_garbage_collector(rig):
+    app, tasks = quick_app(), []
+
+    @app.agent
+    async def a(task):
+        tasks.append(weakref.ref(task._runtime))
+        return "done"
+
+    await rig.serve(app)
+    gc.disable()
+    try:
+        for _ in range(2):  # the crew holds its latest batch
+            await rig.client.run("go", intent="a")
+        await until(lambda: tasks[0]() is None)
+    finally:
+        gc.enable()
 
 
 async def test_sync_agents_run_at_once_too(rig):

@@ -48,6 +48,12 @@ def test_every_format_gives_one_catalog_also_as_windows_saves_it(load, name, tex
     )
 
 
+def test_a_changed_copy_of_a_catalog_has_a_version_of_its_own(load):
+    catalog, other = load(YAML).catalog, load(YAML.replace("30s", "31s")).catalog
+    assert catalog.version != other.version
+    assert catalog.but(agents=other.agents).version == other.version
+
+
 def test_words_and_numbers_that_yaml_would_convert_stay_as_typed(load):
     typed = ["yes", "no", "007", "12:30", "2026-01-05", "1.10", "42", "true", "on", "null", "1e3"]
     catalog = load(YAML.replace("where is it, 我的快递", ", ".join(typed))).catalog

@@ -27,7 +27,7 @@ from shunter.router.reading import Reader
 from shunter.router.upstream import Upstream, trace_of
 
 # Fewer than other services take, so that a backlog gives way to the requests that are under way.
-_AT_ONCE = 64
+_AT_ONCE = 128
 
 
 class Intake(Service[Request]):
