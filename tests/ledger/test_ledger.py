@@ -8,6 +8,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from shunter import ShunterError
+from shunter.contracts.codec import encode
 from shunter.decision import NOTHING, Decision
 from shunter.ledger import database as databases
 from shunter.ledger import fence, migrations, tables
@@ -77,6 +78,24 @@ async def test_of_replicas_racing_with_duplicates_in_any_order_one_wins_each_adv
         assert sorted(name for names in won for name in names) == sorted(
             p.request_id for p in packets
         )
+
+
+async def test_a_new_due_time_leaves_what_a_later_version_stored_as_it_is(replicas):
+    ledger, packet = ledger_on(replicas[0]), task("r-1")
+    stored = encode(packet).replace(b'"request":{', b'"request":{"added":1,')
+    assert b"added" in stored
+
+    def admit_later(packet, entry, world):
+        return Decision(entry=Entry("f", Branch("queued", stored, NOW, NOW)))
+
+    def postpone(packet, entry, world):
+        assert entry.packet == packet
+        return Decision(entry=entry.with_branch(due=world.after(9)))
+
+    for decide in (admit_later, postpone):
+        await change(ledger, decide, [packet])
+    branch = (await ledger.read([packet.key]))[packet.key].branch
+    assert (branch.held, branch.due) == (stored, WORLD.after(9))
 
 
 async def test_output_is_offered_to_one_sweep_until_it_is_struck_off(replicas):

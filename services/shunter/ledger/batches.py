@@ -37,7 +37,10 @@ Batch = Sequence[Mapping[str, Any]]
 
 
 class Inserts:
-    """Named inserts and upserts, for any number of rows. None may depend on another's effect."""
+    """Named inserts and upserts, for any number of rows. None may depend on another's effect.
+
+    The first takes its locks first, since PostgreSQL runs an unread CTE after the main statement.
+    """
 
     def __init__(self, dialect: Dialect, **inserts: Any) -> None:
         self._dialect, self._inserts = dialect, inserts

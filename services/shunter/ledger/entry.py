@@ -1,7 +1,7 @@
 """What the ledger holds for one request, as decisions see it. There is no SQL here."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from types import MappingProxyType
 from typing import Any, Literal, NamedTuple, Self
@@ -97,27 +97,28 @@ class Claim(Model):
 
 @dataclass(slots=True)
 class Branch:
-    """Only the form of `held` ever changes."""
-
     state: BranchState
     held: Packet | Verdict | bytes
-    """Left as it was stored until it is needed, so that a step does not pay for its siblings."""
+    """Bytes are parsed only when needed, and stored again as they are: a later version's too."""
     since: datetime
     due: datetime | None
     """When the keeper's sweep looks at it. For a running step, the end of the lease."""
+    _parsed: Packet | Verdict | None = field(default=None, init=False, compare=False)
 
     @property
     def record(self) -> Packet | Verdict:
         """The packet, with the verdict that is to move it if the last advance made one."""
-        if isinstance(self.held, bytes):
+        if not isinstance(self.held, bytes):
+            return self.held
+        if self._parsed is None:
             data = parse(self.held)
-            self.held = validate(Verdict, data) if "packet" in data else validate(Packet, data)
-        return self.held
+            self._parsed = validate(Verdict, data) if "packet" in data else validate(Packet, data)
+        return self._parsed
 
     def expect(self, packet: Packet, encoded: bytes) -> None:
         """If it holds this very packet, save parsing it."""
         if isinstance(self.held, bytes) and self.held == encoded:
-            self.held = packet
+            self._parsed = packet
 
     @property
     def packet(self) -> Packet:
