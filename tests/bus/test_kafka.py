@@ -1,16 +1,19 @@
 """What only Kafka has: foreign producers, topic settings, and the library's own behaviour."""
 
 import asyncio
+from functools import partial
 
 import pytest
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.partitioner import DefaultPartitioner
+from aiokafka.protocol.fetch import FetchRequest
 from confluent_kafka import Producer
 
 from shunter import Client, ShunterError, running
 from shunter.bus.kafka import KafkaBus
 from shunter.bus.kafka_batches import partition_for
+from shunter.bus.message import Message
 from shunter.contracts import topics
 from shunter.contracts.codec import dumps
 from tests.rig import kafka_only, quick_app, until
@@ -110,10 +113,42 @@ async def test_a_burst_of_sends_to_one_partition_all_arrive_and_a_client_can_be_
     assert len(await rig.records("requests")) == 800
 
 
+async def test_a_record_with_no_key_avoids_partitions_that_have_no_leader(kafka, prefix):
+    bus = KafkaBus(kafka, f"{prefix}six.", partitions=6)
+    await bus.ensure([topics.DEAD_LETTERS])
+    cluster = (await bus._connected_batcher("")).producer.client.cluster
+    cluster.available_partitions_for_topic = lambda topic: {4}
+    await bus.publish([Message("dead-letters", None, b"{}")] * 20)
+    reader = await bus.read("dead-letters", from_start=True)
+    assert [delivery.partition async for delivery in reader.backlog()] == [4] * 20
+    await reader.close()
+    await bus.close()
+
+
 def test_a_key_goes_to_the_partition_that_javas_client_would_choose():
     partitions = list(range(6))
     for key in (b"", b"r-1", "订单".encode(), b"x" * 33):
         assert partition_for(key, 6) == DefaultPartitioner()(key, partitions, [0])
+
+
+@kafka_only
+async def test_the_broker_is_asked_for_short_polls_only_while_records_flow(rig, monkeypatch):
+    """This goes by a private attribute of aiokafka's."""
+    asked, make = [], FetchRequest.__init__
+
+    def noting(request, wait_ms, *rest):
+        asked.append(wait_ms)
+        make(request, wait_ms, *rest)
+
+    async def polls_for(wait_ms):
+        await subscription.poll(0 if wait_ms == 50 else 1, 0.1)
+        return asked[-1:] == [wait_ms]
+
+    monkeypatch.setattr(FetchRequest, "__init__", noting)
+    subscription = await rig.bus.subscribe("requests", "polling")
+    for wait_ms in (500, 50, 500):
+        await until(partial(polls_for, wait_ms))
+    await subscription.close()
 
 
 @kafka_only

@@ -9,8 +9,8 @@ import asyncio
 import random
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
-from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
 from aiokafka.partitioner import murmur2
@@ -22,9 +22,10 @@ _Place = tuple[str, int]
 _hash = lru_cache(maxsize=8192)(murmur2)  # it is pure Python, and a request's records share a key
 
 
-class _Load(NamedTuple):
+@dataclass
+class _Load:
     records: list[Outgoing]
-    stored: asyncio.Task[None]
+    stored: asyncio.Task[None] = field(init=False)
 
 
 class Batcher:
@@ -40,20 +41,27 @@ class Batcher:
         by_place = defaultdict(list)
         for topic, records in by_topic.items():
             for record in records:
-                by_place[topic, partition_for(record[0], counts[topic])].append(record)
+                key, count = record[0], counts[topic]
+                partition = self._any(topic, count) if key is None else partition_for(key, count)
+                by_place[topic, partition].append(record)
         loads = [self._join(place, records) for place, records in by_place.items()]
         done, _ = await asyncio.wait(loads, return_when="FIRST_EXCEPTION")
         for load in done:
             load.result()
 
+    def _any(self, topic: str, count: int) -> int:
+        """A partition that has a leader, if there is one."""
+        led = self.producer.client.cluster.available_partitions_for_topic(topic)
+        return random.choice(list(led or range(count)))
+
     def _join(self, place: _Place, records: list[Outgoing]) -> asyncio.Task[None]:
-        if place not in self._gathering:
-            stored = asyncio.create_task(self._ship(place))
-            self._under_way.add(stored)
-            stored.add_done_callback(self._ended)
-            self._gathering[place] = _Load([], stored)
-        load = self._gathering[place]
-        load.records.extend(records)
+        if load := self._gathering.get(place):
+            load.records += records
+        else:
+            load = self._gathering[place] = _Load(records)  # first, since a task may start eagerly
+            load.stored = asyncio.create_task(self._ship(place))
+            self._under_way.add(load.stored)
+            load.stored.add_done_callback(self._ended)
         return load.stored
 
     async def _ship(self, place: _Place) -> None:
@@ -73,6 +81,6 @@ class Batcher:
             load.exception()  # its callers may have gone
 
 
-def partition_for(key: bytes | None, partitions: int) -> int:
+def partition_for(key: bytes, partitions: int) -> int:
     """As Java's client chooses."""
-    return random.randrange(partitions) if key is None else (_hash(key) & 0x7FFFFFFF) % partitions
+    return int(_hash(key) & 0x7FFFFFFF) % partitions
