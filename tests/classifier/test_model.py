@@ -1,3 +1,4 @@
+import gc
 import json
 import os
 import subprocess
@@ -7,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from shunter.classifier import scorer
-from shunter.classifier.encoder import Encoder
+from shunter.classifier.encoder import Encoder, load_encoder
 from shunter.classifier.model import Classifier
 
 from .desk import DEFAULT_ENCODER, DESCRIPTIONS, EXAMPLES, SURE_FOR_HIGH_RISK, routed
@@ -21,6 +22,19 @@ LOG = "".join(
 @pytest.fixture(scope="module")
 def desk(encoder: Encoder) -> Classifier:
     return Classifier(EXAMPLES, encoder, descriptions=DESCRIPTIONS)
+
+
+def test_a_replaced_classifier_is_freed_without_the_garbage_collector():
+    """`shunter serve` freezes what it has at the start, so a cycle would stay for good."""
+    gc.collect()
+    gc.disable()
+    try:
+        before = {id(thing) for thing in gc.get_objects()}
+        Classifier(EXAMPLES, load_encoder(DEFAULT_ENCODER)).classify("where is my parcel")
+        left = {type(thing) for thing in gc.get_objects() if id(thing) not in before}
+    finally:
+        gc.enable()
+    assert [kind for kind in left if str(kind.__module__).startswith("shunter.classifier")] == []
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,10 @@ one familiar word would look just like that word. It also costs a millisecond a 
 """
 
 import math
+import weakref
 from collections import Counter
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -46,7 +47,8 @@ class Ngrams:
         self._starts = np.searchsorted(columns[by_gram], np.arange(len(seen) + 1))
         self._examples = np.repeat(np.arange(self._size), [len(v) for v in vectors])[by_gram]
         self._weights = np.array([value for v in vectors for value in v.values()])[by_gram]
-        self._recent_row = lru_cache(maxsize=4)(self._row)  # two scorers read a text in turn
+        # Two scorers read a text in turn. Held weakly, or a replaced classifier would stay around.
+        self._recent_row = lru_cache(maxsize=4)(partial(Ngrams._row, weakref.proxy(self)))
 
     def cosines(self, texts: Sequence[str]) -> NDArray[np.float64]:
         """A row for each text, and a column for each example."""

@@ -8,9 +8,10 @@ library only normalises the text, and the pieces are looked up in a plain dictio
 import json
 import math
 import re
+import weakref
 from array import array
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +69,9 @@ class _Unigram:
         self._spell = _from_library(speller | {"post_processor": None})
         frame = _from_library(speller)("")
         self._opening, self._closing = frame[:-1], frame[-1:]
-        self._split_short = lru_cache(maxsize=4096)(self._split)
+        # Held weakly, or the vocabulary of a replaced encoder would stay around.
+        weakly: Any = weakref.proxy(self)
+        self._split_short = lru_cache(maxsize=4096)(partial(_Unigram._split, weakly))
 
     def __call__(self, text: str) -> list[int]:
         spelt = "".join(self._letters[letter] for letter in self._spell(text))
