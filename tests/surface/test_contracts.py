@@ -62,10 +62,15 @@ def test_a_later_minor_version_is_read_and_a_later_major_one_is_refused_by_name(
 def test_what_a_stored_packet_leaves_out_still_has_the_default_that_it_had():
     schema = Verdict.model_json_schema()
     defaults = {
-        name: {field: about.get("default") for field, about in part.get("properties", {}).items()}
+        name: {
+            field: about.get("default")
+            for field, about in part.get("properties", {}).items()
+            if field not in part.get("required", ())
+        }
         for name, part in (schema["$defs"] | {"Verdict": schema}).items()
     }
-    assert within(json.loads(Path(__file__).with_name("defaults.json").read_bytes()), defaults)
+    # Add a new field's default to that file. Never change one.
+    assert defaults == json.loads(Path(__file__).with_name("defaults.json").read_bytes())
     written = json.loads(encode(decode(Packet, frozen("packet.v1"))))
     assert "branch" not in written
     assert (written["schema"], written["request"]["schema"]) == (

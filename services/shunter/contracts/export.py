@@ -10,6 +10,7 @@ from pydantic import BaseModel
 
 from shunter.contracts import acls, topics
 from shunter.contracts.base import schema_of
+from shunter.contracts.codec import encode, parse
 from shunter.contracts.request import Request
 from shunter.contracts.result import Result
 from shunter.contracts.samples import samples, stem
@@ -40,7 +41,7 @@ def documents() -> dict[str, str]:
 
 def export(root: Path) -> None:
     new = {
-        f"contracts/samples/{name}.json": _json(sample.model_dump(mode="json"))
+        f"contracts/samples/{name}.json": _json(parse(encode(sample)))
         for name, sample in samples().items()
     }
     for name, text in (
