@@ -127,6 +127,19 @@ def test_with_a_ledger_a_second_run_repeats_and_trace_finds_it_by_either_id(desk
     assert "[bold]hi\ufffd[2J" in shown
 
 
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--tenant", "acme", "--permission", "pay"], "put tenant, permissions in its rows"),
+        (["--cannot-answer"], "put can_answer in its rows"),
+        (["--no-wait"], "cannot take --no-wait"),
+    ],
+)
+def test_a_flag_that_a_file_of_requests_would_ignore_is_refused(flags, message, tmp_path):
+    done = shunter("send", "--file", "-", *flags, cwd=tmp_path, code=2, stdin='{"text": "hi"}')
+    assert message in done.stderr
+
+
 def test_people_work_through_an_embedded_serve_from_other_processes(desk):
     def result_of(*arguments):
         [result] = lines_of(shunter(*arguments, "--json", "--timeout", 60, cwd=desk))

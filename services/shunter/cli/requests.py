@@ -80,11 +80,6 @@ def send(
     from shunter.client import make_request
 
     screen, sending = Screen(json=json), partial(with_client, kafka, ledger, prefix, first=True)
-    if file is not None and text is None:
-        rows = bulk.read(file)
-        return sending(lambda c: bulk.send_all(c, rows, screen, timeout))
-    if text is None or file is not None:
-        raise typer.BadParameter("give either TEXT or --file")
     fields: dict[str, Any] = {
         "request_id": request_id,
         "session_id": session_id,
@@ -98,6 +93,15 @@ def send(
         "deadline": deadline,
         "can_answer": can_answer,
     }
+    if file is not None and text is None:
+        if given := [name for name, value in fields.items() if value not in (None, [], True)]:
+            raise typer.BadParameter(f"with --file, put {', '.join(given)} in its rows")
+        if not wait:
+            raise typer.BadParameter("--file waits for each result, and cannot take --no-wait")
+        rows = bulk.read(file)
+        return sending(lambda c: bulk.send_all(c, rows, screen, timeout))
+    if text is None or file is not None:
+        raise typer.BadParameter("give either TEXT or --file")
     fields["request_id"] = sent_as = str(make_request(text, fields).request_id)
     if not wait:
         sending(lambda client: client.send(text, **fields))
