@@ -148,7 +148,7 @@ async def test_an_agent_is_drained_and_brought_back(rig, g):
     assert (await run(rig, "where is my parcel O1001")).path == ["shipping_backup"]
     await g.http.post("/actions/restore", data={"agent": "shipping"})
     assert await drains.drained(rig.ledger) == {}
-    await shows(g, "/agents", "shipping serving")
+    await shows(g, "/agents", "shipping ok")
     assert (await g.http.post("/actions/drain", data={"agent": "nobody"})).status_code == 422
 
 

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 _EXAMPLES = 3
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red", "skipped": "dim"}
+_CONDITIONS = {"ok": "green", "full": "yellow", "draining": "yellow", "drained": "yellow"}
 
 
 def status(screen: Screen, state: "Status", *, json: bool) -> None:
@@ -55,7 +56,9 @@ def status(screen: Screen, state: "Status", *, json: bool) -> None:
     oldest = f", the oldest for {timedelta(seconds=waited)}" if ledger.waiting else ""
     screen.line("Catalog: ", state.catalog.version)
     screen.line("Lag:     ", behind or "none between the services")
-    screen.line("Requests:", f"{ledger.open} open, {ledger.waiting} waiting for a person{oldest}")
+    screen.line(
+        "Requests:", f"{ledger.open} open; of those, {ledger.waiting} with a person{oldest}"
+    )
     if ledger.unknown_effects:
         named = ", ".join(f"{request_id} ({tenant})" for tenant, request_id in ledger.in_doubt)
         screen.line(
@@ -69,19 +72,9 @@ def status(screen: Screen, state: "Status", *, json: bool) -> None:
 
 
 def _agent(agent: "AgentState") -> list[Text | str]:
-    if agent.drained:
-        state = text("draining" if agent.running else "drained", "yellow")
-    elif not agent.workers:
-        state = text("no worker", "red")
-    elif agent.circuit != "closed":
-        state = text("circuit open", "red")
-    elif agent.running >= agent.capacity:
-        state = text("full", "yellow") if agent.queueing else text("stuck", "red")
-    else:
-        state = text("ok", "green")
     return [
         agent.name,
-        state,
+        text(agent.condition, _CONDITIONS.get(agent.condition, "red")),
         str(agent.workers),
         f"{agent.running}/{agent.capacity}",
         "-" if agent.lag is None else str(agent.lag),

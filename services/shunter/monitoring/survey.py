@@ -34,6 +34,19 @@ class AgentState:
     """The worst of its capabilities' and its tools'."""
     drained: bool
 
+    @property
+    def condition(self) -> str:
+        """The worst that is true of it."""
+        if self.drained:
+            return "draining" if self.running else "drained"
+        if not self.workers:
+            return "no worker"
+        if self.circuit != "closed":
+            return "circuit open"
+        if self.running >= self.capacity:
+            return "full" if self.queueing else "stuck"
+        return "ok"
+
 
 async def lags(bus: Bus, catalog: Catalog) -> dict[str, Lag]:
     """By topic, how far behind the service that reads it is."""

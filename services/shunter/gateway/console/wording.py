@@ -17,6 +17,7 @@ _TONES = {
     "needs_approval": "wait",
     "needs_review": "wait",
 }
+_CONDITIONS = {"ok": "good", "full": "wait", "draining": "quiet", "drained": "quiet"}
 
 ADVICE = {
     "agent_asked": "An agent has a question for the caller.",
@@ -59,16 +60,8 @@ def tone(status: str) -> str:
 
 
 def state(agent: AgentState) -> tuple[str, str]:
-    """The worst that is true of it, with its tone."""
-    if agent.drained:
-        return "draining" if agent.running else "drained", "quiet"
-    if not agent.workers:
-        return "no workers", "bad"
-    if agent.circuit != "closed":
-        return "failing", "bad"
-    if agent.running >= agent.capacity and not agent.queueing:
-        return "stuck", "bad"
-    return ("full", "wait") if agent.queueing else ("serving", "good")
+    """Its condition, with a tone."""
+    return agent.condition, _CONDITIONS.get(agent.condition, "bad")
 
 
 def words(code: str | None) -> str:
