@@ -148,7 +148,10 @@ def replay(
     ledger: Ledger = None,
     prefix: Prefix = None,
 ) -> None:
-    """Resume a request that a crash left waiting. One that has ended only repeats its result."""
+    """Resume a request that a crash left waiting, or publish a refused record again.
+
+    A request that has ended only repeats its result.
+    """
     from shunter.cli.session import with_client
     from shunter.client import Client
 

@@ -142,7 +142,7 @@ async def command(
     wait: Wait = 30,
     traceparent: Traceparent = None,
 ) -> Response:
-    """Answer, approve, deny, resolve, reassign or cancel. Any 2xx means that it took effect."""
+    """Answer, approve, cancel or give another command. Any 2xx means that it took effect."""
     fields = await _fields(call)
     return _answer(await reception.command(caller, fields, traceparent=traceparent, wait=wait))
 
