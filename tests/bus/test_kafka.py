@@ -136,9 +136,9 @@ async def test_the_broker_is_asked_for_short_polls_only_while_records_flow(rig, 
     """This goes by a private attribute of aiokafka's."""
     asked, make = [], FetchRequest.__init__
 
-    def noting(request, wait_ms, *rest):
+    def noting(request, wait_ms, *rest, **more):
         asked.append(wait_ms)
-        make(request, wait_ms, *rest)
+        make(request, wait_ms, *rest, **more)
 
     async def polls_for(wait_ms):
         await subscription.poll(0 if wait_ms == 50 else 1, 0.1)

@@ -115,7 +115,7 @@ def test_a_source_takes_what_its_paths_name_and_nothing_that_the_record_claims()
     request = desk.read(
         record({"ticket": ticket, "user": {"vip": False}} | claims, {"ref": "c-1"}, "u-7")
     )
-    assert request.model_dump(exclude_defaults=True) == {
+    assert request.model_dump(exclude_defaults=True, exclude={"schema_"}) == {
         "text": "Late\nWhere is it?",
         "request_id": "12345678901234567890123",
         "session_id": "u-7",

@@ -30,13 +30,13 @@ class Forger:
 
     def _alter(self, packet, topic):
         """Change the packet, and say where to send it."""
-        step = packet["trail"][-1] if packet["trail"] else None
+        step = packet["trail"][-1] if "trail" in packet else None
         how = self._chance.choice(("permissions", "version", "budget", "step", "step"))
         if how == "version":
-            packet["version"] += 1
+            packet["version"] = packet.get("version", 0) + 1
         elif how == "budget":
             packet["budget"] |= {"attempts": 50, "handoffs": 50, "tokens": 10**6}
-        elif how == "step" and step and step["report"]:
+        elif how == "step" and step and "report" in step:
             step["report"]["action"] = {"type": "answer", "text": FORGED}
             step["report"]["calls"] = [{"tool": "orders", "ok": True}]
         elif how == "step" and topic.startswith("tasks."):
