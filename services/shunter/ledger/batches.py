@@ -91,12 +91,12 @@ def _unpacked(table: Table, parameter: str) -> Select[Any]:
     )
 
 
-def among(dialect: Dialect, column: ColumnElement[str]) -> ColumnElement[bool]:
-    """The condition that a column holds one of the texts in the parameter `among`, a list."""
+def among(dialect: Dialect, column: ColumnElement[str], name: str = "among") -> ColumnElement[bool]:
+    """The condition that a column holds one of the texts in the parameter `name`, a list."""
     if dialect.name == "postgresql":
-        texts = func.json_array_elements_text(cast(bindparam("among", type_=_AsJson), JSON))
+        texts = func.json_array_elements_text(cast(bindparam(name, type_=_AsJson), JSON))
         return column == any_(func.array(select(texts).scalar_subquery()))
-    return column.in_(bindparam("among", expanding=True))
+    return column.in_(bindparam(name, expanding=True))
 
 
 class _AsJson(TypeDecorator[list[str]]):

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from itertools import count
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, bindparam, delete, func, select, tuple_, update
+from sqlalchemy import Connection, bindparam, delete, func, select, update
 
 from shunter.bus.message import Message, messages_of, pack, unpack
 from shunter.contracts.codec import decode, digest, dumps, parse
@@ -61,7 +62,18 @@ class Ledger:
         """The prefixes that this deployment's branches have: on Kafka, and embedded."""
         self._prefix = self.on_either_bus[embedded]
         self._rows = Rows(database, prefix, swept_by=self._prefix)
-        self._strike_off = delete(outbox).where(among(database.dialect, outbox.c.id))
+        listed = partial(among, database.dialect)
+        self._strike_off = delete(outbox).where(listed(outbox.c.id))
+        self._running = (
+            select(requests.c.key, branches.c.branch, branches.c.version)
+            .join(branches, requests.c.key == branches.c.request)
+            .where(listed(requests.c.key), branches.c.state == "running")
+            .order_by(requests.c.key)
+            .with_for_update()
+        )
+        self._extend = update(branches).where(
+            listed(branches.c.request), listed(branches.c.request + branches.c.branch, "held")
+        )
 
     def key(self, *parts: str) -> str:
         """What stands for a request or a session in this deployment's rows."""
@@ -167,19 +179,10 @@ class Ledger:
         ours = {(self._rows.key(*lease[0]), *lease[1:]): lease for lease in leases}
 
         def work(connection: Connection) -> set[Lease]:
-            running = connection.execute(
-                select(requests.c.key, branches.c.branch, branches.c.version)
-                .join(branches, requests.c.key == branches.c.request)
-                .where(requests.c.key.in_({row[0] for row in ours}), branches.c.state == "running")
-                .order_by(requests.c.key)
-                .with_for_update()
-            )
-            held = [row for row in map(tuple, running) if row in ours]
-            renewed = update(branches).where(
-                branches.c.request.in_({row[0] for row in held}),
-                tuple_(branches.c.request, branches.c.branch).in_([row[:2] for row in held]),
-            )
-            connection.execute(renewed.values(due=until().timestamp()))
+            keys = {"among": list({key for key, _, _ in ours})}
+            held = [r for r in map(tuple, connection.execute(self._running, keys)) if r in ours]
+            given = {"held": [key + branch for key, branch, _ in held], "due": until().timestamp()}
+            connection.execute(self._extend, keys | given)
             return {ours[row] for row in held}
 
         return await self.database.write(work)
