@@ -1,6 +1,7 @@
 """What only Kafka has: foreign producers, topic settings, and the library's own behaviour."""
 
 import asyncio
+from contextlib import ExitStack
 from functools import partial
 
 import pytest
@@ -8,7 +9,9 @@ from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.consumer.group_coordinator import GroupCoordinator
 from aiokafka.partitioner import DefaultPartitioner
 from aiokafka.protocol.fetch import FetchRequest
+from aiokafka.protocol.metadata import MetadataRequest
 from confluent_kafka import Producer
+from confluent_kafka.admin import AdminClient
 
 from shunter import Client, ShunterError, running
 from shunter.bus.kafka import KafkaBus
@@ -16,7 +19,9 @@ from shunter.bus.kafka_batches import partition_for
 from shunter.bus.message import Message
 from shunter.contracts import topics
 from shunter.contracts.codec import dumps
+from tests.conftest import obtaining
 from tests.rig import kafka_only, quick_app, until
+from tests.servers import LocalKafka
 
 HEADERS = {
     "none": [("traceparent", None), ("empty", None)],
@@ -81,6 +86,38 @@ async def test_a_client_with_the_wrong_prefix_is_told_so(kafka, prefix):
     async with Client(kafka, prefix=prefix) as client:
         with pytest.raises(ShunterError, match=f"no topic {prefix}re.*--prefix"):
             await client.run("hello")
+
+
+@pytest.fixture
+def creating_kafka(pytestconfig):
+    """A broker with Kafka's default: it creates any topic that it is asked about."""
+    with ExitStack() as running:
+        with obtaining("A local Kafka", pytestconfig):
+            server = LocalKafka(light=True, settings={"auto.create.topics.enable": "true"})
+            running.enter_context(server)
+        yield server.address
+
+
+async def test_topics_are_looked_up_by_name_and_looking_creates_none(creating_kafka, monkeypatch):
+    asked, make = [], MetadataRequest.__init__
+
+    def noting(request, names=None, **more):
+        asked.append(names)
+        make(request, names, **more)
+
+    monkeypatch.setattr(MetadataRequest, "__init__", noting)
+    bus = KafkaBus(creating_kafka, "", partitions=1)
+    try:
+        assert await bus.missing([topics.EVENTS, topics.CATALOG]) == ["events", "catalog"]
+        with pytest.raises(ShunterError, match="no topic results"):
+            await bus.read("results", from_start=True)
+        assert await bus.ensure([topics.EVENTS]) == ["events"]
+        assert list(await bus.lags({"events": "readers", "requests": "routers"})) == ["events"]
+    finally:
+        await bus.close()
+    assert None not in asked, "None asks for every topic of the cluster"
+    existing = AdminClient({"bootstrap.servers": creating_kafka}).list_topics(timeout=30).topics
+    assert existing.keys() - {"__consumer_offsets"} == {"events"}
 
 
 @kafka_only

@@ -12,7 +12,6 @@ from functools import partial
 from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import KafkaConnectionError, KafkaError, MessageSizeTooLargeError
 from faststream import AckPolicy
 from faststream.kafka import KafkaBroker
@@ -20,6 +19,7 @@ from faststream.kafka.security import parse_security
 
 from shunter.bus import kafka_groups, kafka_topics
 from shunter.bus.interface import Lag
+from shunter.bus.kafka_admin import Admin
 from shunter.bus.kafka_batches import Batcher, Outgoing
 from shunter.bus.kafka_readers import IDLE_FETCH_MS, KafkaReader, KafkaSubscription, stop
 from shunter.bus.message import Message
@@ -74,7 +74,7 @@ class KafkaBus:
         self._patience: dict[str, Patience] = {}
         self._connecting = asyncio.Lock()
         self._batchers: dict[str, Batcher] = {}
-        self._admin: AIOKafkaAdminClient | None = None
+        self._admin: Admin | None = None
         self._scout: AIOKafkaConsumer | None = None
         self._stopping: set[asyncio.Task[None]] = set()
 
@@ -86,8 +86,7 @@ class KafkaBus:
         return await self._patiently(create)
 
     async def missing(self, topics: Sequence[Topic]) -> list[str]:
-        existing = await self._patiently(self._existing)
-        return [name for topic in topics if (name := self._full(topic.name)) not in existing]
+        return await self._patiently(partial(self._missing, [topic.name for topic in topics]))
 
     async def differences(self, topics: Sequence[Topic]) -> list[str]:
         """Where existing topics are set up in a way that would lose records."""
@@ -154,7 +153,7 @@ class KafkaBus:
     async def lags(self, groups: Mapping[str, str]) -> dict[str, Lag]:
         async def measure() -> dict[str, Lag]:
             admin, scout = await self._connected_admin(), await self._connected_scout()
-            known = await kafka_groups.partitions_by_topic(admin)
+            known = await admin.partitions(map(self._full, groups))
             return {
                 topic: await kafka_groups.lag(admin, scout, partitions, self._prefix + group)
                 for topic, group in groups.items()
@@ -190,11 +189,13 @@ class KafkaBus:
 
         return await self._patiently(open_reader, topic)
 
-    async def _existing(self) -> list[str]:
-        return list(await (await self._connected_admin()).list_topics())
+    async def _missing(self, topics: Sequence[str]) -> list[str]:
+        names = [self._full(topic) for topic in topics]
+        existing = await (await self._connected_admin()).partitions(names)
+        return [name for name in names if name not in existing]
 
     async def _require(self, topic: str) -> None:
-        if self._full(topic) in await self._existing():
+        if not await self._missing([topic]):
             self._found.add(topic)
         elif is_foreign(topic):  # its owners may yet create it, so a service waits
             raise Unwelcome("there is no such topic, or this user's ACLs hide it")
@@ -256,10 +257,10 @@ class KafkaBus:
                 self._batchers[lane] = Batcher(producer)
             return self._batchers[lane]
 
-    async def _connected_admin(self) -> AIOKafkaAdminClient:
+    async def _connected_admin(self) -> Admin:
         async with self._connecting:
             if self._admin is None:
-                admin = AIOKafkaAdminClient(**self._connection)
+                admin = Admin(**self._connection)
                 self._admin = await self._started(admin, admin.close)
             return self._admin
 

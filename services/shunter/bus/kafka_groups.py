@@ -4,10 +4,10 @@ from collections.abc import Collection
 from datetime import datetime
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient
 from aiokafka.errors import LeaderNotAvailableError
 
 from shunter.bus.interface import Lag
+from shunter.bus.kafka_admin import Admin
 from shunter.contracts.source import Start
 
 _STRIKES = "strikes="
@@ -19,7 +19,7 @@ def note_of(strikes: int) -> str:
 
 
 async def strikes(
-    admin: AIOKafkaAdminClient, topic: str, partitions: Collection[int], group: str
+    admin: Admin, topic: str, partitions: Collection[int], group: str
 ) -> dict[int, int]:
     wanted = [TopicPartition(topic, partition) for partition in partitions]
     committed = await admin.list_consumer_group_offsets(group, partitions=wanted)
@@ -27,22 +27,12 @@ async def strikes(
     return {p: int(n[len(_STRIKES) :]) if n.startswith(_STRIKES) else 0 for p, n in notes.items()}
 
 
-async def partitions_by_topic(admin: AIOKafkaAdminClient) -> dict[str, list[TopicPartition]]:
-    """Of every topic, since a broker may create one that it is asked about by name."""
-    return {
-        topic["topic"]: [
-            TopicPartition(topic["topic"], p["partition"]) for p in topic["partitions"]
-        ]
-        for topic in await admin.describe_topics()
-    }
-
-
-async def unread(admin: AIOKafkaAdminClient, topic: str, group: str) -> list[TopicPartition]:
+async def unread(admin: Admin, topic: str, group: str) -> list[TopicPartition]:
     """All of the topic's partitions if the group has no offset in any, and otherwise none.
 
     So a partition that is added later is read from its beginning.
     """
-    if not (partitions := (await partitions_by_topic(admin)).get(topic)):
+    if not (partitions := (await admin.partitions([topic])).get(topic)):
         raise LeaderNotAvailableError(topic)
     committed = await admin.list_consumer_group_offsets(group, partitions=partitions)
     return [] if any(c.offset >= 0 for c in committed.values()) else partitions
@@ -62,7 +52,7 @@ async def place(consumer: AIOKafkaConsumer, partitions: list[TopicPartition], st
 
 
 async def lag(
-    admin: AIOKafkaAdminClient,
+    admin: Admin,
     scout: AIOKafkaConsumer,
     partitions: list[TopicPartition],
     group: str,

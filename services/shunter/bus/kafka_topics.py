@@ -3,23 +3,25 @@
 import asyncio
 from collections.abc import Sequence
 
-from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.admin import NewTopic
 from aiokafka.admin.config_resource import ConfigResource, ConfigResourceType
 from aiokafka.errors import TopicAlreadyExistsError, TopicAuthorizationFailedError, for_code
 
+from shunter.bus.kafka_admin import Admin
 from shunter.contracts import limits
 from shunter.contracts.topics import Topic
 from shunter.errors import ShunterError
 
 
 async def create(
-    admin: AIOKafkaAdminClient, topics: Sequence[Topic], prefix: str, partitions: int | None
+    admin: Admin, topics: Sequence[Topic], prefix: str, partitions: int | None
 ) -> list[str]:
-    existing = set(await admin.list_topics())
-    missing = {prefix + t.name: t for t in topics if prefix + t.name not in existing}
+    wanted = {prefix + topic.name: topic for topic in topics}
+    existing = await admin.partitions(wanted)
+    missing = {name: topic for name, topic in wanted.items() if name not in existing}
     if not missing:
         return []
-    replicas = min(3, len((await admin.describe_cluster())["brokers"]))
+    replicas = min(3, await admin.brokers())
     in_sync = {"min.insync.replicas": "2"} if replicas == 3 else {}
     response = await admin.create_topics(
         [
@@ -46,12 +48,12 @@ async def create(
             raise ShunterError(
                 f"Kafka would not create {name}: {error.__name__} {message[0] or ''}"
             )
-    while not set(missing) <= set(await admin.list_topics()):
+    while missing.keys() - await admin.partitions(missing):
         await asyncio.sleep(0.1)
     return list(missing)
 
 
-async def compare(admin: AIOKafkaAdminClient, topics: Sequence[Topic], prefix: str) -> list[str]:
+async def compare(admin: Admin, topics: Sequence[Topic], prefix: str) -> list[str]:
     wanted = {prefix + topic.name: topic for topic in topics}
     resources = [ConfigResource(ConfigResourceType.TOPIC, name) for name in wanted]
     problems = []
