@@ -4,9 +4,13 @@ import asyncio
 import json
 import subprocess
 from datetime import UTC, datetime
+from itertools import cycle
 from pathlib import Path
 
 import pytest
+from aiokafka.client import AIOKafkaClient
+from aiokafka.errors import GroupLoadInProgressError
+from aiokafka.protocol.commit import OffsetFetchRequest, OffsetFetchResponse_v3
 
 from shunter import Client, ShunterError
 from shunter.contracts import topics
@@ -117,6 +121,26 @@ async def test_a_start_is_fixed_once_and_a_later_partition_is_read_whole(rig, fo
         member = await rig.bus.subscribe(topic, group)
         assert sorted(d.value for d in await take(member, len(old) + 2)) == [*old, b"new", b"wide"]
         await member.close()
+
+
+async def test_a_coordinator_that_is_loading_does_not_make_a_group_seem_new(
+    rig, foreign, their, monkeypatch
+):
+    name = await foreign.create(their("tickets"))
+    topic = topics.foreign(name)
+    await rig.bus.begin(topic, "desk", "end")
+    await foreign.send(name, b"sent while the router was down")
+    loading, send = cycle([True, False]), AIOKafkaClient.send
+
+    async def just_restarted(client, node, request, **how):
+        if isinstance(request, OffsetFetchRequest) and next(loading):
+            return OffsetFetchResponse_v3(0, [], GroupLoadInProgressError.errno)
+        return await send(client, node, request, **how)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(AIOKafkaClient, "send", just_restarted)
+        await rig.bus.begin(topic, "desk", "end")
+    assert (await rig.bus.lags({topic: "desk"}))[topic].behind == 1
 
 
 async def test_a_bad_reply_topic_holds_up_only_its_replies_which_outlive_the_router(

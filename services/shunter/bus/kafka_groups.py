@@ -22,7 +22,7 @@ async def strikes(
     admin: Admin, topic: str, partitions: Collection[int], group: str
 ) -> dict[int, int]:
     wanted = [TopicPartition(topic, partition) for partition in partitions]
-    committed = await admin.list_consumer_group_offsets(group, partitions=wanted)
+    committed = await admin.committed(group, wanted)
     notes = {p.partition: c.metadata or "" for p, c in committed.items()}
     return {p: int(n[len(_STRIKES) :]) if n.startswith(_STRIKES) else 0 for p, n in notes.items()}
 
@@ -34,7 +34,7 @@ async def unread(admin: Admin, topic: str, group: str) -> list[TopicPartition]:
     """
     if not (partitions := (await admin.partitions([topic])).get(topic)):
         raise LeaderNotAvailableError(topic)
-    committed = await admin.list_consumer_group_offsets(group, partitions=partitions)
+    committed = await admin.committed(group, partitions)
     return [] if any(c.offset >= 0 for c in committed.values()) else partitions
 
 
@@ -57,7 +57,7 @@ async def lag(
     partitions: list[TopicPartition],
     group: str,
 ) -> Lag:
-    committed = await admin.list_consumer_group_offsets(group, partitions=partitions)
+    committed = await admin.committed(group, partitions)
     served = {p: max(0, committed[p].offset) for p in partitions}
     beginnings = await scout.beginning_offsets(partitions)
     ends = await scout.end_offsets(partitions)
