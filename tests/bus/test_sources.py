@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from aiokafka.client import AIOKafkaClient
-from aiokafka.errors import GroupLoadInProgressError
+from aiokafka.errors import GroupLoadInProgressError, NotCoordinatorForGroupError
 from aiokafka.protocol.commit import OffsetFetchRequest, OffsetFetchResponse_v3
 
 from shunter import Client, ShunterError
@@ -123,24 +123,28 @@ async def test_a_start_is_fixed_once_and_a_later_partition_is_read_whole(rig, fo
         await member.close()
 
 
-async def test_a_coordinator_that_is_loading_does_not_make_a_group_seem_new(
-    rig, foreign, their, monkeypatch
+@pytest.mark.parametrize("error", [GroupLoadInProgressError, NotCoordinatorForGroupError])
+async def test_a_coordinator_that_is_loading_or_has_moved_does_not_make_a_group_seem_new(
+    rig, foreign, their, monkeypatch, error
 ):
     name = await foreign.create(their("tickets"))
     topic = topics.foreign(name)
+    await foreign.send(name, b"old refund")
     await rig.bus.begin(topic, "desk", "end")
-    await foreign.send(name, b"sent while the router was down")
+    await foreign.send(name, b"sent while down")
     loading, send = cycle([True, False]), AIOKafkaClient.send
 
     async def just_restarted(client, node, request, **how):
         if isinstance(request, OffsetFetchRequest) and next(loading):
-            return OffsetFetchResponse_v3(0, [], GroupLoadInProgressError.errno)
+            return OffsetFetchResponse_v3(0, [], error.errno)
         return await send(client, node, request, **how)
 
-    with monkeypatch.context() as patch:
-        patch.setattr(AIOKafkaClient, "send", just_restarted)
-        await rig.bus.begin(topic, "desk", "end")
+    monkeypatch.setattr(AIOKafkaClient, "send", just_restarted)
+    await rig.bus.begin(topic, "desk", "end")
     assert (await rig.bus.lags({topic: "desk"}))[topic].behind == 1
+    member = await rig.bus.subscribe(topic, "desk")
+    assert [delivery.value for delivery in await take(member, 1)] == [b"sent while down"]
+    await member.close()
 
 
 async def test_a_bad_reply_topic_holds_up_only_its_replies_which_outlive_the_router(

@@ -17,7 +17,7 @@ from faststream import AckPolicy
 from faststream.kafka import KafkaBroker
 from faststream.kafka.security import parse_security
 
-from shunter.bus import kafka_groups, kafka_topics
+from shunter.bus import kafka_groups, kafka_mends, kafka_topics
 from shunter.bus.interface import Lag
 from shunter.bus.kafka_admin import Admin
 from shunter.bus.kafka_batches import Batcher, Outgoing
@@ -51,6 +51,7 @@ class KafkaBus:
         seal: Seal | None = None,
     ) -> None:
         """`login` comes from `security.login`. With no `seal`, none is made or checked."""
+        kafka_mends.heed_errors_of_offset_fetches()
         self._name = f"Kafka at {servers}"
         self._servers = [server.strip() for server in servers.split(",")]
         self._prefix = prefix
