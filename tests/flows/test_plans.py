@@ -170,11 +170,41 @@ async def test_two_steps_that_wait_for_approval_each_get_their_own_answer(rig):
     await until(lambda: paid)
     assert status_of(await rig.client.trace("r")) == "needs_approval"
     again = await rig.client.approve("r", by_order["O1002"].wait_id, by="bob", timeout=60)
-    assert again == one
+    assert again.waits == one.waits
     end = await rig.client.deny("r", by_order["O1001"].wait_id, by="bob", timeout=60)
     assert (end.status, end.degraded, paid) == ("completed", True, ["O1002"])
     assert end.answer == "Refunded O1002.\n\nThis part was not done: refund. This was not approved."
     assert await rig.client.dead_letters() == []
+
+
+async def test_a_plan_that_waits_tells_of_a_payment_made_meanwhile(rig):
+    app, waiting = quick_app(), asyncio.Event()
+
+    @app.tool(side_effect=True)
+    async def pay(idempotency_key):
+        return "R-1"
+
+    @app.agent(tools=["pay"])
+    async def payer(task):
+        await waiting.wait()
+        return await task.call("pay")
+
+    @app.agent
+    async def doubter(task):
+        return task.escalate("too hard")
+
+    await rig.serve(app)
+    plan = [{"intent": "doubter", "review": True}, "payer"]
+    first = await rig.client.run("go", request_id="r", plan=plan, timeout=60)
+    assert (first.status, first.effects) == ("needs_review", [])
+    waiting.set()
+
+    async def retold():
+        return [result for result in await rig.client.waiting() if result.effects]
+
+    [second] = await until(retold)
+    assert [(e.tool, e.status, e.step) for e in second.effects] == [("pay", "done", "payer")]
+    assert (second.sequence, second.waits) == (first.sequence + 1, first.waits)
 
 
 async def test_cancelling_a_plan_ends_the_steps_that_wait(rig):

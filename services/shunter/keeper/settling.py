@@ -127,11 +127,15 @@ def _go_on(owner: branching.Owner) -> Decision:
 
 
 def retold(before: Entry | None, decision: Decision, world: World) -> Decision:
-    """Where one wait has gone and others remain, a new result lists those."""
+    """While a plan waits, a new result tells that a wait has gone, or that a step has paid."""
     entry = decision.entry
     if before is None or entry is None or not entry.others or entry.result is not before.result:
         return decision
-    if not entry.waiting or entry.waiting.keys() == before.waiting.keys():
+    if not entry.waiting or entry.result is None:
+        return decision
+    told = {effect.key: effect.status for effect in entry.result.effects}
+    made = {effect.key: effect.status for effect in entry.on(MAIN).effects}
+    if entry.waiting.keys() == before.waiting.keys() and told == made:
         return decision
     result = results.waiting(entry, world)
     return decision._replace(send=[*decision.send, result], entry=entry.but(result=result))
