@@ -14,6 +14,7 @@ from shunter.ledger import database as databases
 from shunter.ledger import fence, migrations, tables
 from shunter.ledger.database import Database
 from shunter.ledger.entry import Branch, Claim, Entry
+from shunter.ledger.rows import Rows
 from shunter.ledger.store import Ledger
 from shunter.router.routing import route
 from shunter.worker import effects, steps
@@ -182,3 +183,27 @@ def test_a_start_whose_acknowledgement_was_lost_is_still_this_workers_and_no_oth
         None,
         None,
     ]
+
+
+@pytest.mark.parametrize("replicas", ["postgresql"], indirect=True)
+@pytest.mark.parametrize("size", [5, 20, 300])
+async def test_a_plan_made_for_a_young_ledger_reads_only_the_rows_asked_for(replicas, size):
+    """PostgreSQL keeps a plan until it next analyses the table, however much that has grown."""
+    database, packets = replicas[0], [task(f"r-{number}") for number in range(size)]
+    await change(ledger_on(database), admit, packets)
+    await database.write(lambda connection: connection.exec_driver_sql("ANALYZE"))
+    rows = Rows(database, "shunter.", "shunter.")
+    tally = """
+        SELECT sum(pg_stat_get_xact_tuples_returned(oid)) FROM pg_class
+        WHERE relname ^@ 'shunter_'"""
+
+    def rows_read(connection):
+        for _ in range(20):  # after some runs, psycopg prepares it and PostgreSQL keeps a plan
+            rows.load(connection, [packets[0].key], lock=True)
+        later = [task(f"later-{number}") for number in range(100)]
+        rows.save(connection, {}, {p.key: admit(p, None, WORLD).entry for p in later})
+        before = connection.exec_driver_sql(tally).scalar()
+        assert rows.load(connection, [packets[0].key], lock=True)
+        return connection.exec_driver_sql(tally).scalar() - before
+
+    assert await database.write(rows_read) == 2  # the request and its branch

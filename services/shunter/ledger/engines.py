@@ -12,6 +12,10 @@ from shunter.errors import MissingExtra, ShunterError
 
 T = TypeVar("T")
 
+# A plan made while a table was small reads all of it, and is kept until the next ANALYZE however
+# the table grows. JIT goes too, since it would compile every plan that cannot avoid such a scan.
+_BY_INDEX = ("enable_seqscan", "enable_hashjoin", "enable_mergejoin", "enable_material", "jit")
+
 
 class Sqlite:
     """On one thread, since more would only queue on its lock."""
@@ -61,6 +65,7 @@ class Postgres:
         self.engine = self._pool.sync_engine
         # A process that is frozen in mid-transaction must not keep other requests' rows locked.
         _on_connect(self.engine, "SET idle_in_transaction_session_timeout = '10s'")
+        _on_connect(self.engine, *(f"SET {setting} = off" for setting in _BY_INDEX))
         self._connections = asyncio.Semaphore(4)
         self._running: set[asyncio.Task[Any]] = set()
 
