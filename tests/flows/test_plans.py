@@ -36,6 +36,14 @@ async def waits_for(rig, request_id, count):
     return await until(there)
 
 
+async def waits_having_paid(rig):
+    async def there():
+        return [r for r in await rig.client.waiting() if any(e.status == "done" for e in r.effects)]
+
+    [result] = await until(there)
+    return result
+
+
 def paying_app(paid, **tool):
     app = quick_app()
     app.field("order_id", pattern=r"O\d{4}", ask="Which order?")
@@ -167,9 +175,10 @@ async def test_two_steps_that_wait_for_approval_each_get_their_own_answer(rig):
 
     one = await rig.client.approve("r", by_order["O1002"].wait_id, by="ann", timeout=60)
     assert one.waits == [by_order["O1001"]]
-    await until(lambda: paid)
+    latest = await waits_having_paid(rig)
     assert status_of(await rig.client.trace("r")) == "needs_approval"
     again = await rig.client.approve("r", by_order["O1002"].wait_id, by="bob", timeout=60)
+    assert again == latest
     assert again.waits == one.waits
     end = await rig.client.deny("r", by_order["O1001"].wait_id, by="bob", timeout=60)
     assert (end.status, end.degraded, paid) == ("completed", True, ["O1002"])
@@ -198,11 +207,7 @@ async def test_a_plan_that_waits_tells_of_a_payment_made_meanwhile(rig):
     first = await rig.client.run("go", request_id="r", plan=plan, timeout=60)
     assert (first.status, first.effects) == ("needs_review", [])
     waiting.set()
-
-    async def retold():
-        return [result for result in await rig.client.waiting() if result.effects]
-
-    [second] = await until(retold)
+    second = await waits_having_paid(rig)
     assert [(e.tool, e.status, e.step) for e in second.effects] == [("pay", "done", "payer")]
     assert (second.sequence, second.waits) == (first.sequence + 1, first.waits)
 

@@ -63,9 +63,12 @@ class Postgres:
         except ImportError:
             raise MissingExtra("A PostgreSQL ledger", "postgres") from None
         self.engine = self._pool.sync_engine
-        # A process that is frozen in mid-transaction must not keep other requests' rows locked.
-        _on_connect(self.engine, "SET idle_in_transaction_session_timeout = '10s'")
-        _on_connect(self.engine, *(f"SET {setting} = off" for setting in _BY_INDEX))
+        _on_connect(
+            self.engine,
+            # A process that is frozen in mid-transaction must not keep other requests' rows locked.
+            "SET idle_in_transaction_session_timeout = '10s'",
+            *(f"SET {setting} = off" for setting in _BY_INDEX),
+        )
         self._connections = asyncio.Semaphore(4)
         self._running: set[asyncio.Task[Any]] = set()
 
