@@ -18,6 +18,8 @@ async def rebook(task: Task) -> Any:
     booking = task.inputs["booking"]
     fare = await task.call("fares", booking=booking)
     seat = await task.call("hold", booking=booking)
+    if seat is None:  # Its reply was lost, and a person has said that it took place.
+        return task.escalate("A seat is held, but its number is not known")
     await task.call("charge", booking=booking, amount=fare["difference"])
     try:
         await task.call("issue", booking=booking, seat=seat)
@@ -40,6 +42,8 @@ async def refund_ticket(task: Task) -> str:
     booking = task.inputs["booking"]
     fare = await task.call("fares", booking=booking)
     paid = await task.call("refund", booking=booking, amount=fare["paid"])
+    if paid is None:
+        return "We have refunded your ticket."
     return f"We have refunded {paid['amount']}."  # An approver may have lowered it.
 
 

@@ -48,7 +48,8 @@ async def test_the_console_shows_the_rule_and_takes_an_edit(gateway):
     assert (await gateway.http.post(path, data=form, headers=gateway.headers("ann"))).is_redirect
     page = (await gateway.get("/request", "bo", id=request_id)).text
     assert "approved by ann, who edited amount from 5000 to 4000" in page
-    assert "needs 1 person with finance, who may edit amount" in page
+    assert "1 of 2 approvals" in page
+    assert "It takes the permission finance." in page
     assert 'name="json.amount"' in page
     form = on((await gateway.get(f"/v1/requests/{request_id}", "bo")).json(), "approve")
     wrong = form | {"json.amount": "4,000"}

@@ -43,6 +43,15 @@ class Transcript(BaseModel):
             return cls(setup=setup)
         return (found.setup == setup and found.masked(mask)) or cls(setup=setup)
 
+    @classmethod
+    def last_words(cls, saved: Any) -> str:
+        """Return the text of the model's last message in a saved transcript, if it can be read."""
+        try:
+            messages = cls.model_validate(saved).messages
+        except ValidationError:
+            return ""
+        return next((m.text for m in reversed(messages) if m.role == "assistant"), "")
+
     def masked(self, mask: Callable[[str], str]) -> Self | None:
         """Return a copy with the model's own words masked, or None if that breaks a signature.
 

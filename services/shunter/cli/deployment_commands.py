@@ -1,5 +1,6 @@
 """This module holds the commands for a deployment: serve, topics and dead-letters."""
 
+import getpass
 from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer
@@ -170,7 +171,7 @@ def replay(
                     f"Several tenants have a request {name}. Give the dead letter's id."
                 )
         for matches in found.values():
-            await client.replay(matches[-1])
+            await client.replay(matches[-1], by=getpass.getuser())
             print("replayed", matches[-1].id[:12])
 
     deployment.with_client(main)

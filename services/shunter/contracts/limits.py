@@ -23,6 +23,7 @@ RECORDING_BYTES = 512 * KIB  # what `policy.record` keeps of one run's calls
 RECORDED_VALUE_BYTES = 64 * KIB  # the input or the output of one of those calls
 DEAD_LETTER_BYTES = 512 * KIB  # the original value, before base64
 DECODED_BYTES = 4 * KIB * KIB  # the JSON that is made of a record in Avro, Protobuf or zlib
+FORM_BYTES = 4 * KIB * KIB  # a form of the console, in which a Chinese character takes nine
 
 FILE_BYTES = 16 * KIB * KIB
 MESSAGE_FILE_BYTES = 32 * KIB * KIB  # all the files of one request, reply or answer

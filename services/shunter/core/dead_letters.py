@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 
-from shunter.contracts import limits
+from shunter.contracts import limits, topics
 from shunter.contracts.base import clip
 from shunter.contracts.dead_letter import DeadLetter
 from shunter.contracts.packet import Packet
@@ -32,6 +32,25 @@ def dead_letter(
         size=len(value or b""),
         truncated=len(value or b"") > limits.DEAD_LETTER_BYTES,
     )
+
+
+def resumes_request(letter: DeadLetter) -> bool:
+    """Return whether a replay resumes the letter's request, instead of publishing its record."""
+    return letter.cause == CRASHED and bool(letter.request_id)
+
+
+def obstacle_to_replay(letter: DeadLetter, prefix: str) -> str | None:
+    """Return why a dead letter cannot be replayed, or None if it can."""
+    if resumes_request(letter):
+        return None
+    if letter.origin.topic not in (prefix + topics.REQUESTS.name, prefix + topics.COMMANDS.name):
+        return (
+            "Only requests and commands can be replayed. The keeper sends internal records "
+            "again by itself, and a source is read again under a new name with a `start`."
+        )
+    if letter.truncated:
+        return f"Only part of that record's {letter.size:,} bytes was kept."
+    return None if letter.size else "That record is empty, so there is nothing to replay."
 
 
 def dead_letter_and_hold(

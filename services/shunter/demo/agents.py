@@ -53,6 +53,9 @@ async def refunds(task: Task) -> str:
     sorry = (
         say(task, "Your parcel was lost. ", "您的包裹已丢失。") if "parcel" in task.facts else ""
     )
+    if paid is None:  # Its reply was lost, and a person has said that the payment took place.
+        price = order["price"]
+        return sorry + say(task, f"We have refunded £{price}.", f"已退款{price}英镑。")
     return sorry + say(
         task,
         f"We have refunded £{paid['amount']}; your receipt is {paid['receipt']}.",

@@ -14,6 +14,7 @@ from shunter.contracts.codec import Unreadable, digest, encode, validate
 from shunter.contracts.command import Command
 from shunter.contracts.file import TooLarge, files_from
 from shunter.contracts.request import Request, read_request
+from shunter.contracts.result import Wait
 from shunter.contracts.signal import Signal
 from shunter.contracts.takeover import SessionCommand
 from shunter.gateway.callers import APPROVE, LOCAL, OPERATE, OWN_PERMISSIONS, SIGNAL, VOUCH, Caller
@@ -125,12 +126,13 @@ def session_command_from(
     )
 
 
-def check_answerer(caller: Caller, request: Request, catalog: Catalog) -> None:
-    """Refuse an answer unless the caller is a reviewer, or could have sent the request itself.
+def check_answerer(caller: Caller, request: Request, wait: Wait | None, catalog: Catalog) -> None:
+    """Refuse an answer unless the caller is trusted with it, or could have sent the request itself.
 
-    An answer steers a request, which then acts with its original permissions.
+    An answer steers a request, which then acts with its original permissions. A reviewer is trusted
+    with any answer. An operator is too, except where a yes would allow a side effect.
     """
-    if not caller.may(APPROVE):
+    if not caller.may(APPROVE) and not (caller.may(OPERATE) and wait and wait.tool is None):
         if not caller.permissions.issuperset(request.permissions):
             caller.require(APPROVE, "answer for a request that has permissions beyond its own")
         check_successor(caller, request, catalog)

@@ -24,8 +24,9 @@ log = logging.getLogger(__name__)
 PROBLEM_JSON = "application/problem+json"
 BODY_BYTES = limits.REQUEST_BYTES
 _BODY_SECONDS = 30
-_WITH_FILES_SECONDS = 300
+_LARGE_BODY_SECONDS = 300
 _TAKE_FILES = re.compile(r"/v1/(requests|commands)|/a2a/?|/a2a(/v1)?/message:(send|stream)")
+_TAKE_FORMS = re.compile(r"/try|/actions/[a-z/-]+")
 _ONLY_READ = ("GET", "HEAD", "OPTIONS")
 _UNLESS_SET = {
     "cache-control": "no-store",
@@ -84,15 +85,15 @@ class GuardMiddleware:
             nonlocal is_read
             if not is_read:
                 is_read = True
-                with_files = limits.WITH_FILES_BYTES, _WITH_FILES_SECONDS
-                return await _whole_body(headers, receive, *with_files, make_room)
+                return await _whole_body(headers, receive, limit, _LARGE_BODY_SECONDS, make_room)
             return unread.pop() if unread else await receive()
 
         try:
             headers = Headers(scope=scope)
             self._check_origin(scope["method"], headers)
             # A body that may be large is read only when its route asks, having checked the caller.
-            if is_read := not _may_have_files(scope):
+            limit = _limit_for(scope)
+            if is_read := limit == BODY_BYTES:
                 unread.append(await _whole_body(headers, receive, BODY_BYTES, _BODY_SECONDS))
             async with room:
                 await self._app(scope, receive_again, send_on)
@@ -128,11 +129,15 @@ def _hostname(host: str) -> str:
         return ""
 
 
-def _may_have_files(scope: Scope) -> bool:
-    """A deployment whose catalog takes no attachments has no use for a large body."""
-    if scope["method"] != "POST" or not _TAKE_FILES.fullmatch(scope["path"]):
-        return False
-    return bool(scope["app"].state.service.view.catalog.media_types)
+def _limit_for(scope: Scope) -> int:
+    """Return how many bytes a call's body may have."""
+    if scope["method"] == "POST" and _TAKE_FORMS.fullmatch(scope["path"]):
+        return limits.FORM_BYTES
+    if scope["method"] == "POST" and _TAKE_FILES.fullmatch(scope["path"]):
+        # A deployment whose catalog takes no attachments has no use for a large body.
+        if scope["app"].state.service.view.catalog.media_types:
+            return limits.WITH_FILES_BYTES
+    return BODY_BYTES
 
 
 def too_large(limit: int) -> Problem:

@@ -180,7 +180,9 @@ class GatewayService:
         if entry is None and command.command != "cancel":
             raise Problem("refused", "The request waits for nobody: no router has read it yet.")
         if entry is not None and command.command == "answer":
-            authorization.check_answerer(caller, entry.packet.request, self.view.catalog)
+            waits = entry.result.waits if entry.result else []
+            asked = next((each for each in waits if each.wait_id == command.wait_id), None)
+            authorization.check_answerer(caller, entry.packet.request, asked, self.view.catalog)
         files, command = command.attachments, command.light
         message = _message(command, traceparent)
         async with self._watching(caller, key, True) as news:

@@ -5,7 +5,7 @@ import logging
 from datetime import timedelta
 
 from shunter.errors import LedgerUnusable
-from shunter.ledger import held_queues, purge
+from shunter.ledger import held_queues, purge, replayed_letters
 from shunter.ledger.file_stores import StoreUnavailable
 from shunter.ledger.index.store import Index
 from shunter.ledger.signals import SignalStore
@@ -48,6 +48,7 @@ async def purge_expired(view: ClusterView, ledger: Ledger) -> None:
         log.info("%d signals have expired, since no request claimed them", expired)
     await held_queues.forget_rates(ledger, now)
     index, long_ago = Index(ledger), min(ended_by, now - timedelta(seconds=_SUMS_SECONDS))
+    await replayed_letters.forget(ledger, long_ago)
     while await index.forget(long_ago, purge.BATCH) == purge.BATCH:
         pass
     try:

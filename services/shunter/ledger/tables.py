@@ -262,6 +262,16 @@ drains = Table(
     Column("at", Double, nullable=False),
 )
 
+# This holds who has replayed which dead letter, and when.
+replays = Table(
+    "shunter_replays",
+    metadata,
+    Column("prefix", Text, primary_key=True),
+    Column("letter", Text, primary_key=True),
+    Column("at", Double, primary_key=True),
+    Column("by", Text, nullable=False),
+)
+
 # The next five tables are the event index, which can be rebuilt from the `events` topic. The first
 # holds a summary of each request.
 UNUSUAL = text("status <> 'completed'")

@@ -1,8 +1,9 @@
 """This module words approvals and their edits, for the command line and the console."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shunter.contracts.approval import Approval, ApprovalRule
 from shunter.contracts.codec import dumps
 from shunter.contracts.result import Wait
 
@@ -14,14 +15,28 @@ def describe_edits(before: Mapping[str, Any], after: Mapping[str, Any]) -> str:
     )
 
 
-def describe_approvals(wait: Wait) -> list[str]:
-    """Return a line for each approval that a call has had, and one for what it still needs."""
-    lines = [
+def describe_rule(rule: ApprovalRule | None) -> str:
+    """Say which calls a rule, or a tool's `approval: true`, makes wait."""
+    comparisons = [
+        f"{name} is {comparison.replace('_', ' ')} {dumps(operand).decode()}"
+        for name, condition in (rule.when.items() if rule else ())
+        for comparison, operand in condition.model_dump(exclude_none=True).items()
+    ]
+    return f"when {' and '.join(comparisons)}" if comparisons else "for every call"
+
+
+def describe_approvers(approvals: Sequence[Approval]) -> list[str]:
+    return [
         f"approved by {approval.by}"
         + (f", who edited {describe_edits(approval.before, approval.after)}" * bool(approval.after))
         + " (void)" * approval.voided
-        for approval in wait.approvals
+        for approval in approvals
     ]
+
+
+def describe_approvals(wait: Wait) -> list[str]:
+    """Return a line for each approval that a call has had, and one for what it still needs."""
+    lines = describe_approvers(wait.approvals)
     if needs := wait.needs:
         left = max(needs.people - sum(not approval.voided for approval in wait.approvals), 1)
         lines.append(

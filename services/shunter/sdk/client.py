@@ -20,11 +20,12 @@ from shunter.contracts.request import DEFAULT_TENANT, Request, read_request
 from shunter.contracts.result import Result
 from shunter.contracts.signal import Signal
 from shunter.contracts.takeover import Conversation, SessionCommand
-from shunter.core.dead_letters import CRASHED
+from shunter.core.dead_letters import obstacle_to_replay, resumes_request
 from shunter.core.message import Message
 from shunter.core.rules import retries
 from shunter.core.tenant_limits import Standing
 from shunter.errors import Refused, ShunterError
+from shunter.ledger import replayed_letters
 from shunter.ledger.index.usage import Usage, dimensions_in, totals
 from shunter.ledger.store import Ledger
 from shunter.observability import current_request, tracing
@@ -333,25 +334,24 @@ class Client:
         letters = {letter.id: letter async for letter in published}
         return sorted(letters.values(), key=lambda letter: letter.at)
 
-    async def replay(self, letter: DeadLetter) -> None:
-        """Resume the request that a crash left waiting, or publish a request or command again."""
+    async def replay(self, letter: DeadLetter, *, by: str | None = None) -> None:
+        """Resume the request that a crash left waiting, or publish a request or command again.
+
+        `by` names who replays it. With a ledger, that is recorded, and the console shows it.
+        """
         self._check_process()
+        if obstacle := obstacle_to_replay(letter, self._settings.prefix):
+            raise ShunterError(obstacle)
+        request_id, tenant = letter.request_id, letter.tenant or DEFAULT_TENANT
+        fields = {"command": "replay", "request_id": request_id or letter.id, "tenant": tenant}
+        command = _checked(Command, fields | {"by": by})
+        if by and self._has_ledger:  # This comes first, so that no replay goes unrecorded.
+            ledger = await self._opened_ledger()
+            at = (self._clock or ledger.database.clock)()
+            await replayed_letters.record(ledger, letter.id, replayed_letters.Replay(by, at))
         topic = letter.origin.topic.removeprefix(self._settings.prefix)
-        public = [self._settings.prefix + each.name for each in (topics.REQUESTS, topics.COMMANDS)]
-        if letter.cause == CRASHED and letter.request_id:
-            tenant = letter.tenant or DEFAULT_TENANT
-            command = Command(command="replay", request_id=letter.request_id, tenant=tenant)
-            await self._bus.publish([Message.of(command)])
-        elif letter.origin.topic not in public:
-            raise ShunterError(
-                "Only requests and commands can be replayed. The keeper sends internal records "
-                "again by itself, and a source is read again under a new name with a `start`."
-            )
-        elif letter.truncated:
-            raise ShunterError(f"Only part of that record's {letter.size:,} bytes was kept.")
-        else:
-            key = letter.request_id or letter.id
-            await self._bus.publish([Message(topic, key, letter.original)])
+        again = Message(topic, request_id or letter.id, letter.original)
+        await self._bus.publish([Message.of(command) if resumes_request(letter) else again])
 
     async def _command(
         self, verb: str, request_id: str, timeout: float | None = None, **fields: Any

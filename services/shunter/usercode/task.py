@@ -262,6 +262,8 @@ class Task:
         Shunter checks that the call is allowed, traces it and records it as evidence. It raises
         `BadArguments` if the arguments are rejected. If the call needs an approval or the caller's
         yes, this run ends here, and the agent runs again from the top once it is given.
+
+        A side effect returns None if its reply was lost and a person has said that it took place.
         """
         return await self._runtime.call(tool, arguments)
 

@@ -56,11 +56,12 @@ async def test_find_a_failed_request_read_why_then_approve_a_refund_and_see_it_f
 
         await page.get_by_role("link", name="Waiting").click()
         await expect(page.locator("article")).to_contain_text("我要退款 O1002")
-        await expect(page.locator("article dd")).to_have_text(["O1002", "12"])
+        await expect(page.locator("article .call dd")).to_have_text(["O1002", "12"])
         await page.get_by_label("Note").fill("checked")
         await page.keyboard.press("Enter")  # which must not approve
         assert payments() == 0
-        await page.get_by_role("button", name="Approve").click()
+        await page.get_by_role("button", name="Approve", exact=True).click()
+        await page.get_by_role("status").get_by_role("link").click()
         await expect(page.locator("#status")).to_have_text("completed")
         await expect(page.locator("#answer")).to_contain_text("已退款12英镑")
         await expect(page.locator("#path text.note")).to_have_text(

@@ -1,5 +1,7 @@
 """A conversation's page, and a takeover through it."""
 
+from urllib.parse import urlencode
+
 import pytest
 from playwright.async_api import expect
 
@@ -35,7 +37,7 @@ async def test_a_person_takes_a_conversation_talks_and_hands_it_to_an_agent(rig,
         await indexed(rig.ledger, await rig.client.run("I want a human", **SESSION))
 
         await sign_in(page, f"{g.url}/waiting", "maria")
-        await page.get_by_role("link", name="open the conversation").click()
+        await page.get_by_role("link", name="Open the conversation").click()
         await expect(page.locator("#holder")).to_have_text("wants a person")
         await expect(page.locator(".message.caller p")).to_have_text(
             ["here is my receipt", "my boarding pass", "I want a human"]
@@ -48,6 +50,12 @@ async def test_a_person_takes_a_conversation_talks_and_hands_it_to_an_agent(rig,
 
         await page.goto(page.url.replace(g.url, replica.url))
         draft = page.get_by_label("Write to the caller")
+        await draft.fill("长" * 8001)
+        await page.get_by_role("button", name="Send").click()
+        await expect(page.locator("#refusal")).to_be_visible()
+        await rig.client.run("hello?", **SESSION)  # The page is still live, and keeps the draft.
+        await expect(page.locator(".message.caller p").last).to_have_text("hello?")
+        await expect(draft).to_have_value("长" * 8001)
         await draft.fill("Hello,\nI'm looking")
         await rig.client.run(MARKUP, **SESSION)
         await expect(page.locator(".message.caller p").last).to_have_text(MARKUP)
@@ -74,7 +82,8 @@ async def test_a_refusal_keeps_what_was_typed_and_a_form_sent_twice_says_it_once
 
         def send(name, command, **fields):
             form = SESSION | {"command": command} | fields
-            return g.http.post("/actions/session", data=form, headers=g.headers(name))
+            source = {"referer": f"{g.url}/conversation?{urlencode({'id': SESSION['session_id']})}"}
+            return g.http.post("/actions/session", data=form, headers=g.headers(name) | source)
 
         async def shown(name):
             return await g.get("/conversation", name, id=SESSION["session_id"])
@@ -96,14 +105,14 @@ async def test_a_refusal_keeps_what_was_typed_and_a_form_sent_twice_says_it_once
             (403, "release", {"note": "fee waived", "to": "passes"}),
         ):
             refused = await send("omar", command, **fields)
-            assert (refused.status_code, "data-live" in refused.text) == (status, False)
+            assert refused.status_code == status
             assert f">{next(iter(fields.values()))}</textarea>" in refused.text
 
         assert "omar holds the session" in words_of(await send("maria", "take"))
         assert "Take it from omar" in words_of(await shown("maria"))
         await send("maria", "take", force="true")
         late = await send("omar", "say", text="Still there?")
-        assert (late.status_code, "This was not sent: Still there?" in words_of(late)) == (
+        assert (late.status_code, "What you typed Still there?" in words_of(late)) == (
             409,
             True,
         )

@@ -161,8 +161,20 @@ async def test_a_dead_letter_shows_its_cause_and_is_replayed(rig, g):
     await shows(g, "/dead-letters", "the tenant default has no request early")
     [letter] = await rig.client.dead_letters()
     assert "Replayed" in (await g.http.post("/actions/replay", data={"id": letter.id})).text
-    await shows(g, "/dead-letters", "unknown request 2")
+    assert "Replayed by local at" in await shows(g, "/dead-letters", "unknown request 2")
     assert (await g.http.post("/actions/replay", data={"id": "gone"})).status_code == 404
+
+
+@embedded_only
+async def test_a_dead_letter_that_cannot_be_replayed_has_no_button(rig, g):
+    await rig.publish("outcomes", b"{}")
+    await rig.publish("requests", None)
+    page = await shows(g, "/dead-letters", "All 2")
+    assert page.count("It cannot be replayed.") == 2
+    assert "/actions/replay" not in (await g.get("/dead-letters")).text
+    for letter in await rig.client.dead_letters():
+        assert (await g.http.post("/actions/replay", data={"id": letter.id})).status_code == 422
+    assert "Replayed by" not in words_of(await g.get("/dead-letters"))
 
 
 @embedded_only

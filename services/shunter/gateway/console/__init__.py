@@ -9,7 +9,16 @@ from pathlib import Path
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
 
-from shunter.gateway.console import actions, bulk_retry, conversation, pages, queues, rendering
+from shunter.gateway.console import (
+    actions,
+    bulk_retry,
+    conversation,
+    inbox,
+    pages,
+    queues,
+    recorded_calls,
+    rendering,
+)
 from shunter.gateway.console.state import ConsoleState
 
 
@@ -18,8 +27,7 @@ def mount(app: FastAPI) -> None:
     app.state.node.tasks.start(console.dead_letters.follow())
     app.state.node.tasks.start(console.keep_measuring())
     rendering.compile_templates()
-    for router in (pages.router, actions.router, actions.sign_in_router):
-        app.include_router(router, include_in_schema=False)
-    for module in (conversation, queues, bulk_retry):
+    for module in (pages, inbox, recorded_calls, conversation, queues, bulk_retry, actions):
         app.include_router(module.router, include_in_schema=False)
+    app.include_router(actions.sign_in_router, include_in_schema=False)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

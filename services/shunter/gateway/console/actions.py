@@ -1,9 +1,9 @@
 """This module handles the console's forms. `GuardMiddleware` has refused any from another site."""
 
 import asyncio
-import re
 from contextlib import suppress
 from typing import Any
+from urllib.parse import parse_qsl
 
 from fastapi import APIRouter, Request, Response
 
@@ -12,7 +12,14 @@ from shunter.contracts.command import Command
 from shunter.core.message import Message
 from shunter.errors import Refused
 from shunter.gateway.callers import APPROVE
-from shunter.gateway.console.rendering import Console, Form, ForOperators, redirect, render
+from shunter.gateway.console.rendering import (
+    Console,
+    Form,
+    ForOperators,
+    page_path,
+    redirect,
+    render,
+)
 from shunter.gateway.dependencies import sign_in, sign_out
 from shunter.gateway.problems import Problem
 from shunter.ledger import drained_agents
@@ -27,8 +34,16 @@ _FOLLOW_SECONDS = 2
 
 @router.post("/actions/command")
 async def command(request: Request, console: Console, given: Form) -> Response:
-    await console.service.command(request.state.caller, _with_edits(given), wait=_FOLLOW_SECONDS)
-    return redirect("/request", id=given["request_id"], tenant=given.get("tenant"))
+    """Send a command. Then show the inbox again, if it came from there, or else its request."""
+    inbox = page_path(given.pop("inbox", None))
+    if "target" in given:
+        given["agent"], _, given["intent"] = given.pop("target").partition(" ")
+    caller, wait = request.state.caller, 0 if inbox else _FOLLOW_SECONDS
+    now = await console.service.command(caller, _with_edits(given), wait=wait)
+    if inbox:
+        filters = dict(parse_qsl(inbox.partition("?")[2]))
+        return redirect("/waiting", **filters | {"settled": now.request_id, "of": now.tenant})
+    return redirect("/request", id=now.request_id, tenant=now.tenant)
 
 
 def _with_edits(given: dict[str, str]) -> dict[str, Any]:
@@ -89,7 +104,7 @@ async def restore(console: Console, given: Form) -> Response:
 @router.post("/actions/replay")
 async def replay(request: Request, console: Console, given: Form) -> Response:
     request.state.caller.require(APPROVE, "replay a record, which may be an approval")
-    await console.dead_letters.replay(given.get("id", ""))
+    await console.dead_letters.replay(given.get("id", ""), by=request.state.caller.name)
     return redirect("/dead-letters", replayed=given["id"])
 
 
@@ -117,7 +132,7 @@ async def trial(request: Request, console: Console, given: Form) -> Response:
 @sign_in_router.post("/sign-in")
 async def enter(request: Request, given: Form) -> Response:
     then = given.get("then", "")
-    response = redirect(then if re.fullmatch(r"/[a-z-]*(\?[!-~]*)?", then) else "/")
+    response = redirect(page_path(then) or "/")
     try:
         await sign_in(request, response, given.get("key", ""))
     except Problem as problem:

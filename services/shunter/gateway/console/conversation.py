@@ -15,7 +15,6 @@ from shunter.core.rules.attachments import describe
 from shunter.core.rules.masking import Mask
 from shunter.gateway import authorization, downloads, session_api, views
 from shunter.gateway.console.rendering import Console, Form, ForOperators, redirect, render
-from shunter.gateway.console.state import ConsoleState
 from shunter.gateway.problems import Problem
 from shunter.sdk.conversations import conversation
 
@@ -34,7 +33,21 @@ class FileLink(NamedTuple):
 
 @router.get("/conversation")
 async def one_conversation(request: Request, console: Console, given: Form) -> Response:
-    return await _page(request, console, given.get("id", ""), given)
+    session_id = given.get("id", "")
+    caller, view = request.state.caller.within(given.get("tenant", DEFAULT_TENANT)), console.view
+    turns = await session_api.turns_of(console.service, caller, session_api.checked(session_id))
+    if not turns:
+        detail = f"The tenant {caller.tenant} has no session with that id, or no longer has it."
+        raise Problem("not_found", detail)
+    talk = conversation((caller.tenant, session_id), turns, view.catalog, view.clock())
+    return render(
+        request,
+        "conversation",
+        talk=talk,
+        turns=[views.current_status(entry, caller) for entry in turns],
+        files=_files(talk, turns, view.catalog),
+        command_id=uuid.uuid4().hex,
+    )
 
 
 @router.post("/actions/session")
@@ -44,41 +57,9 @@ async def session_command(request: Request, console: Console, given: Form) -> Re
     fields: dict[str, object] = {name: value.replace("\r\n", "\n") for name, value in given.items()}
     if "force" in fields:
         fields["force"] = fields["force"] == "true"
-    try:
-        command = authorization.session_command_from(caller, fields, None)
-        await console.service.session_command(caller, command)
-    except Problem as problem:
-        return await _page(request, console, given.get("session_id", ""), given, problem)
+    command = authorization.session_command_from(caller, fields, None)
+    await console.service.session_command(caller, command)
     return redirect("/conversation", id=command.session_id, tenant=command.tenant)
-
-
-async def _page(
-    request: Request,
-    console: ConsoleState,
-    session_id: str,
-    given: dict[str, str],
-    problem: Problem | None = None,
-) -> Response:
-    """Render a conversation. After a refusal, it says why, and has what was typed."""
-    caller, view = request.state.caller.within(given.get("tenant", DEFAULT_TENANT)), console.view
-    turns = await session_api.turns_of(console.service, caller, session_api.checked(session_id))
-    if not turns:
-        detail = f"The tenant {caller.tenant} has no session with that id, or no longer has it."
-        raise problem or Problem("not_found", detail)
-    talk = conversation((caller.tenant, session_id), turns, view.catalog, view.clock())
-    typed = given if problem else {}
-    return render(
-        request,
-        "conversation",
-        problem.status if problem else 200,
-        talk=talk,
-        turns=[views.current_status(entry, caller) for entry in turns],
-        files=_files(talk, turns, view.catalog),
-        fault=problem and problem.detail,
-        typed=typed,
-        # With this, a form that is sent twice takes effect once.
-        command_id=typed.get("command_id") or uuid.uuid4().hex,
-    )
 
 
 def _files(talk: Conversation, turns: Sequence[Entry], catalog: Catalog) -> list[FileLink]:

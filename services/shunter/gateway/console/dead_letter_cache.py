@@ -43,13 +43,13 @@ class DeadLetterCache:
         finally:
             await reader.close()
 
-    async def replay(self, letter_id: str) -> None:
+    async def replay(self, letter_id: str, *, by: str) -> None:
         topic = topics.DEAD_LETTERS.name
         mentions = self._client._read(topic, DeadLetter, letter_id, anywhere=True)
         found = [letter async for letter in mentions if letter.id == letter_id]
         if not found:
             raise Problem("not_found", "The topic no longer has that dead letter.")
-        await self._client.replay(found[0])
+        await self._client.replay(found[0], by=by)
 
 
 def _shortened(letter: DeadLetter) -> DeadLetter:

@@ -12,16 +12,20 @@ from shunter.contracts.file import File
 from shunter.contracts.operations import Range
 from shunter.contracts.request import DEFAULT_TENANT
 from shunter.contracts.result import Result
+from shunter.core.dead_letters import obstacle_to_replay
 from shunter.core.ledger_entry import Entry
 from shunter.core.rules.attachments import describe
 from shunter.core.rules.masking import Mask
 from shunter.gateway import downloads, views
 from shunter.gateway.console import dead_letter_cache, graph_layout, timeline
+from shunter.gateway.console.case_file import open_case
 from shunter.gateway.console.charts import WINDOWS, Plot, Window
+from shunter.gateway.console.effects import effects_of
 from shunter.gateway.console.hop_grouping import hops_of
+from shunter.gateway.console.pauses import pauses_of
 from shunter.gateway.console.rendering import Console, Form, ForOperators, redirect, render
 from shunter.gateway.problems import Problem
-from shunter.ledger import drained_agents, held_queues
+from shunter.ledger import drained_agents, held_queues, replayed_letters
 from shunter.ledger.index import writer
 from shunter.ledger.index.search import Search
 from shunter.ledger.index.summary import ENDINGS, IN_PROGRESS, PENDING, WAITS
@@ -31,7 +35,6 @@ from shunter.server import agent_states
 router = APIRouter(route_class=ForOperators)
 
 _ROWS = 50
-_WAITS = 10  # Each wait has several forms, which a browser is slow to lay out.
 
 
 @router.get("/")
@@ -106,9 +109,16 @@ async def one_request(request: Request, console: Console, given: Form) -> Respon
     status = current.status if current else summary.status
     # The ledger is ahead of the index, whose last events may be on their way.
     moving = status == IN_PROGRESS or status != summary.status
+    case = None
+    if entry and isinstance(current, Result) and current.waits:
+        ctx = console.view.ctx("gateway")
+        case = await open_case(entry, current, request.state.caller, console.ledger, ctx)
     return render(
         request,
         "request",
+        case=case,
+        effects=effects_of(entry, console.view.catalog) if entry and not case else [],
+        pauses=pauses_of(events, has_ended=summary.final),
         summary=summary,
         status=status,
         result=current if isinstance(current, Result) else None,
@@ -122,27 +132,6 @@ async def one_request(request: Request, console: Console, given: Form) -> Respon
         drawing=graph_layout.layered({hop.number: hop.sources for hop in hops}),
         marks=[event for event in events if event.type == "marked"],
         trace_url=console.trace_url(summary.trace_id),
-    )
-
-
-@router.get("/waiting")
-async def waiting(request: Request, console: Console, given: Form) -> Response:
-    tenant, status, after = given.get("tenant"), given.get("status"), given.get("after")
-    search = Search(tenant=tenant, statuses=[status] if status in WAITS else WAITS)
-    page = await console.index.search(search, limit=_WAITS, after=after, oldest_first=True)
-    entries = await console.ledger.read([(s.tenant, s.request_id) for s in page.requests])
-    statuses = {key: views.current_status(e, request.state.caller) for key, e in entries.items()}
-    waits = [
-        (summary, result)
-        for summary in page.requests
-        if isinstance(result := statuses.get((summary.tenant, summary.request_id)), Result)
-        and result.waits
-    ]
-    counts = {
-        kind: await console.index.count(Search(tenant=tenant, statuses=[kind])) for kind in WAITS
-    }
-    return render(
-        request, "waiting", waits=waits, next=page.next, counts=counts, status=status, tenant=tenant
     )
 
 
@@ -174,10 +163,12 @@ async def dead_letters(request: Request, console: Console, given: Form) -> Respo
     latest = [letter for letter in kept if given.get("tenant") in (None, letter.tenant)]
     chosen = [letter for letter in latest if cause in (None, letter.cause)]
     start = next((n for n, letter in enumerate(chosen) if letter.id == given.get("from")), 0)
+    letters, prefix = chosen[start : start + _ROWS], console.ledger.prefix
     return render(
         request,
         "dead_letters",
-        letters=chosen[start : start + _ROWS],
+        letters=[(letter, obstacle_to_replay(letter, prefix)) for letter in letters],
+        replays=await replayed_letters.replays_of(console.ledger, [each.id for each in letters]),
         older=chosen[start + _ROWS : start + _ROWS + 1],
         causes=Counter(letter.cause for letter in latest).most_common(),
         cause=cause,

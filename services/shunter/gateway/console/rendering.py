@@ -1,9 +1,11 @@
 """This module holds what all pages share: who may see them, their headers and their error pages."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, ClassVar
 from urllib.parse import parse_qsl, urlencode
 
 from fastapi import Depends, Request, Response
@@ -13,11 +15,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shunter.errors import ShunterError
 from shunter.gateway.callers import APPROVE, OPERATE
-from shunter.gateway.console import formatting, graph_layout, route_access
+from shunter.gateway.console import formatting, graph_layout, refusals, route_access
 from shunter.gateway.console.state import ConsoleState
 from shunter.gateway.dependencies import identify
+from shunter.gateway.middleware import BODY_BYTES, logged_failure
 from shunter.gateway.problems import Problem
-from shunter.observability.approval_wording import describe_approvals
+from shunter.observability.approval_wording import describe_approvers
 from shunter.observability.request_history import describe_ground, explain_ground
 
 _PAGE_SECONDS = 15
@@ -35,6 +38,11 @@ def link(path: str, /, **query: Any) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
+def page_path(path: str | None) -> str | None:
+    """Return a path that a form has given, if it can only lead to a page of this gateway."""
+    return path if path and re.fullmatch(r"/[a-z-]*(\?[!-~]*)?", path) else None
+
+
 _templates = Environment(
     loader=PackageLoader("shunter.gateway.console"),
     autoescape=True,
@@ -47,7 +55,7 @@ _templates.globals.update(
     link=link, advice=formatting.ADVICE, W=graph_layout.WIDTH, H=graph_layout.HEIGHT
 )
 _templates.globals.update(explain_ground=explain_ground, describe_ground=describe_ground)
-_templates.globals.update(describe_approvals=describe_approvals)
+_templates.globals.update(describe_approvers=describe_approvers, page_path=page_path)
 for _name in ("amount", "duration", "fit", "moment", "shown", "tone", "words"):
     _templates.filters[_name] = getattr(formatting, _name)
 
@@ -61,6 +69,7 @@ def compile_templates() -> None:
 def render(request: Request, template: str, status: int = 200, /, **values: Any) -> Response:
     caller, view = getattr(request.state, "caller", None), request.app.state.console.view
     may_act = caller is not None and caller.may(OPERATE)
+    refusal: refusals.Refusal | None = getattr(request.state, "refusal", None)
     page = _templates.get_template(f"{template}.html").render(
         path=request.url.path,
         caller=caller,
@@ -70,9 +79,11 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         signs_in=request.app.state.authenticator is not None,
         catalog=view.catalog,
         now=view.clock(),
+        refusal=refusal,
+        typed=partial(refusals.typed, refusal),
         **values,
     )
-    return HTMLResponse(page, status, _HEADERS)
+    return HTMLResponse(page, refusal.problem.status if refusal else status, _HEADERS)
 
 
 def redirect(path: str, /, **query: Any) -> Response:
@@ -83,8 +94,12 @@ def redirect(path: str, /, **query: Any) -> Response:
 class ForOperators(APIRoute):
     """A route that only operators may use, and that shows any refusal as a page."""
 
+    pages: ClassVar[set[str]] = set()
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        if "GET" in (self.methods or ()):
+            self.pages.add(self.path)
 
         async def admit(request: Request) -> Response:
             reading = request.method == "GET"
@@ -103,14 +118,31 @@ class ForOperators(APIRoute):
                 problem = refusal
             except ShunterError as error:
                 problem = Problem("invalid", str(error))
-            admitted = hasattr(request.state, "caller")
-            if problem.code in ("unauthenticated", "forbidden") and not admitted:
-                then = link(request.url.path, **request.query_params) if reading else "/"
-                fault = problem.detail if problem.code == "forbidden" else None
-                return render(request, "sign_in", problem.status, then=then, fault=fault)
-            return render(request, "problem", problem.status, problem=problem)
+            except Exception as error:
+                problem = logged_failure(error)
+            return await _refuse(request, problem)
 
         return admit
+
+
+async def _refuse(request: Request, problem: Problem) -> Response:
+    reading, admitted = request.method == "GET", hasattr(request.state, "caller")
+    source = None if reading else refusals.source_of(request, ForOperators.pages)
+    if not reading:
+        given: dict[str, str] = {}
+        # A large body is read only for a caller who is known.
+        if admitted or int(request.headers.get("content-length", BODY_BYTES)) < BODY_BYTES:
+            with suppress(Problem, TimeoutError):
+                async with asyncio.timeout(_PAGE_SECONDS):
+                    given = await _fields(request)
+        request.state.refusal = refusals.Refusal(problem, given, source)
+    if problem.code in ("unauthenticated", "forbidden") and not admitted:
+        then = link(request.url.path, **request.query_params) if reading else source or "/"
+        fault = problem.detail if problem.code == "forbidden" else None
+        return render(request, "sign_in", problem.status, then=then, fault=fault)
+    if source and problem.code != "rate_limited":
+        return refusals.PageAgain(source)
+    return render(request, "problem", problem.status, problem=problem if reading else None)
 
 
 async def _console(request: Request) -> ConsoleState:
@@ -118,14 +150,23 @@ async def _console(request: Request) -> ConsoleState:
     return console
 
 
+async def _fields(request: Request) -> dict[str, str]:
+    """Return what was sent. A body that has been refused gives nothing, and is not read on."""
+    sent: str | None
+    if request.method == "GET":
+        sent = request.url.query
+    elif (sent := getattr(request.state, "form", None)) is None:
+        request.state.form = ""
+        sent = request.state.form = (await request.body()).decode("latin-1")
+    return {name: value for name, value in parse_qsl(sent) if value.strip()}
+
+
 async def _given(request: Request) -> dict[str, str]:
     """Return the fields of the submitted form or query, without those that were left blank.
 
     For an operator who is bound to a tenant, `tenant` is always that one. Another is refused.
     """
-    reading = request.method == "GET"
-    sent = request.url.query if reading else (await request.body()).decode("latin-1")
-    given = {name: value for name, value in parse_qsl(sent) if value.strip()}
+    given = await _fields(request)
     caller = getattr(request.state, "caller", None)
     if caller and (tenant := caller.scope(given.get("tenant"))):
         given["tenant"] = tenant

@@ -10,6 +10,7 @@ FOR_ONE_TENANT = frozenset(
         "/request",
         "/waiting",
         "/dead-letters",
+        "/calls",
         "/conversation",
         "/queues",
         "/tenants",
@@ -17,6 +18,7 @@ FOR_ONE_TENANT = frozenset(
         "/actions/session",
         "/actions/retry",
         "/actions/command",
+        "/actions/many",
         "/actions/mark",
     }
 )

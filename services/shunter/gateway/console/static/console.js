@@ -62,6 +62,14 @@ async function keepLive() {
   }
 }
 
+// A refused form is shown on its own page again. With that page's address, a reload sends nothing.
+const source = document.getElementById("refusal")?.dataset.source;
+if (source) {
+  history.replaceState(null, "", source);
+  // A field that has been assigned to counts as typed in, so a refresh does not empty it.
+  for (const field of document.querySelectorAll("label > [name]")) field.value += "";
+}
+
 addEventListener("hashchange", reveal);
 reveal();
 keepLive();

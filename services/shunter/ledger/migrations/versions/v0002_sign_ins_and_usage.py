@@ -34,6 +34,13 @@ def upgrade() -> None:
     op.create_index("shunter_sign_ins_caller", "shunter_sign_ins", ["caller", "at"])
     op.create_index("shunter_sign_ins_at", "shunter_sign_ins", ["at"])
     op.create_table(
+        "shunter_replays",
+        Column("prefix", Text, primary_key=True),
+        Column("letter", Text, primary_key=True),
+        Column("at", Double, primary_key=True),
+        Column("by", Text, nullable=False),
+    )
+    op.create_table(
         "shunter_tool_permits",
         Column("tool", Text, primary_key=True),
         Column("state", LargeBinary, nullable=False),
