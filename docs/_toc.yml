@@ -43,6 +43,7 @@ subtrees:
       - file: how-to/respond-to-an-alert
       - file: how-to/use-the-console
       - file: how-to/decide-in-the-console
+      - file: how-to/sign-in-with-a-provider
       - file: how-to/trace-a-request
       - file: how-to/share-a-busy-agent
       - file: how-to/limit-tools-and-tenants

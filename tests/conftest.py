@@ -21,6 +21,7 @@ from tests.infrastructure import (
 from tests.infrastructure.chromium import LocalChromium, axe_source
 from tests.infrastructure.compose import compose_command
 from tests.infrastructure.llama import LocalLlama
+from tests.infrastructure.openid import LocalOpenIdProvider
 from tests.rig import rig, settings  # noqa: F401 (fixtures)
 
 pytest_plugins = ["tests.quick"]
@@ -131,6 +132,12 @@ def axe(pytestconfig):
 def llama(pytestconfig):
     """A running `LocalLlama`: a real OpenAI-compatible server, for chat and embeddings."""
     yield from _serve("A local model server", LocalLlama(), pytestconfig)
+
+
+@pytest.fixture(scope="module")
+def openid(pytestconfig):
+    """A running `LocalOpenIdProvider`."""
+    yield from _serve("An OpenID provider", LocalOpenIdProvider(), pytestconfig)
 
 
 @pytest.fixture(scope="module")

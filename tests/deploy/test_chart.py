@@ -174,6 +174,9 @@ def test_the_longest_names_fit_and_stay_distinct(render):
     assert all(re.fullmatch("[a-z0-9-]{1,63}", name) for name in first)
 
 
+PROVIDERS = [{"issuer": "a"}, {"issuer": "b", "sign_in": {"client_secret_env": "CONSOLE"}}]
+
+
 @pytest.mark.parametrize(
     ("values", "named"),
     [
@@ -184,6 +187,7 @@ def test_the_longest_names_fit_and_stay_distinct(render):
         ({"worker": {"env": {"OPENAI_API_KEY": "a"}}}, "OPENAI_API_KEY is named like a secret"),
         ({"defaults": {"secrets": {"OPERATOR_KEY": SECRET}}}, "Move OPERATOR_KEY"),
         ({"gateway": {"access": {"keys": {"shop": {"api_key_env": "S"}}}}}, "gateway.secrets.S "),
+        ({"gateway": {"access": {"jwt": PROVIDERS}}}, "secret for b is read from CONSOLE"),
         ({"gateway": {"access": None}}, "Set gateway.access"),
         ({"defaults": {"secrets": {"A": "its value"}}}, "secrets/A"),
         ({"router": {"replica": 3}}, "replica"),

@@ -6,6 +6,7 @@ from tests.infrastructure import LocalJaeger, LocalKafka, kubernetes
 from tests.infrastructure.buildah import Buildah
 from tests.infrastructure.chromium import axe_source
 from tests.infrastructure.llama import LocalLlama
+from tests.infrastructure.openid import provider_modules
 from tests.infrastructure.s3 import LocalS3
 
 if __name__ == "__main__":
@@ -14,4 +15,5 @@ if __name__ == "__main__":
             pass
     axe_source()
     kubernetes.programs()
+    provider_modules()
     load_encoder(Policy().encoder)

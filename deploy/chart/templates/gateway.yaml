@@ -3,13 +3,21 @@
 {{- if not $gateway.access }}
   {{- fail "Set gateway.access to the content of an access file, which says who may call the gateway. Or set gateway.enabled to false." }}
 {{- end }}
+{{- $needed := dict }}
 {{- range $caller, $key := get $gateway.access "keys" | default dict }}
-  {{- $variable := $key.api_key_env }}
+  {{- $_ := set $needed $key.api_key_env (printf "key of %s" $caller) }}
+{{- end }}
+{{- range $provider := get $gateway.access "jwt" | default list }}
+  {{- with (get $provider "sign_in" | default dict).client_secret_env }}
+    {{- $_ := set $needed . (printf "client secret for %s" $provider.issuer) }}
+  {{- end }}
+{{- end }}
+{{- range $variable, $what := $needed }}
   {{- if not (or (hasKey $gateway.secrets $variable) (hasKey $gateway.env (print $variable "_FILE"))) }}
-    {{- fail (printf "The key of %s is read from %s. Set gateway.secrets.%s to {name: SECRET, key: KEY}." $caller $variable $variable) }}
+    {{- fail (printf "The %s is read from %s. Set gateway.secrets.%s to {name: SECRET, key: KEY}." $what $variable $variable) }}
   {{- end }}
   {{- if hasKey $.Values.defaults.secrets $variable }}
-    {{- fail (printf "Agents' code could read the key of %s. Move %s from defaults.secrets to gateway.secrets." $caller $variable) }}
+    {{- fail (printf "Agents' code could read the %s. Move %s from defaults.secrets to gateway.secrets." $what $variable) }}
   {{- end }}
 {{- end }}
 apiVersion: v1

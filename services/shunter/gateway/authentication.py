@@ -8,7 +8,7 @@ import hashlib
 import logging
 import time
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jwt
 from pydantic import TypeAdapter, ValidationError
@@ -20,16 +20,19 @@ from shunter.gateway.problems import Problem
 from shunter.gateway.settings import AccessFile, Provider
 from shunter.system import credentials
 
+if TYPE_CHECKING:
+    from jwt.types import Options
+
 log = logging.getLogger(__name__)
 
 _KEY_CHARACTERS = 20
-_SKEW_SECONDS = 30
+SKEW_SECONDS = 30
 _REFRESH_SECONDS = 300
 _RETRY_SECONDS = 5
 _STALE_SECONDS = 3600
 _QUIET_SECONDS = 10
 # Firewalls such as Cloudflare's block the user agent of Python's urllib.
-_HEADERS = {"User-Agent": "shunter", "Accept": "application/json, */*"}
+HEADERS = {"User-Agent": "shunter", "Accept": "application/json, */*"}
 # HMAC is left out, because anybody could sign a token with the provider's public key as the secret.
 _ALGORITHMS = (
     *(f"{kind}{bits}" for kind in ("RS", "PS", "ES") for bits in (256, 384, 512)),
@@ -65,11 +68,16 @@ class Authenticator:
             )
         self._hashes = {caller.name: hashed for hashed, caller in self._keys.items()}
         self._issuers = {provider.issuer: _Issuer(provider) for provider in access_file.jwt}
+        self.providers = access_file.jwt
+        for provider in self.providers:
+            if provider.sign_in and provider.sign_in.client_secret_env:
+                credentials.secret(provider.sign_in.client_secret_env)
         self._logged: dict[tuple[str, type], float] = {}
 
-    async def identify(self, credential: str) -> Caller:
-        """Return the credential's holder, or raise a `Problem`. It may wait for a
-        provider's keys.
+    async def identify(self, credential: str, until: float | None = None) -> Caller:
+        """Return the credential's holder, or raise a `Problem`. It may wait for a provider's keys.
+
+        `until` is when a sign-in ends, and takes the place of its token's own expiry.
         """
         if caller := self._keys.get(_hash(credential)):
             return caller
@@ -78,7 +86,7 @@ class Authenticator:
             claimed = jwt.decode(credential, options={"verify_signature": False})
             issuer, subject = str(claimed.get("iss")), str(claimed.get("sub"))
             if issuer in self._issuers:
-                return await self._issuers[issuer].verify(credential)
+                return await self._issuers[issuer].verify(credential, until)
             if issuer == _TICKETS and (hashed := self._hashes.get(subject)):
                 ticket = jwt.decode(credential, hashed, ["HS256"], options={"require": ["exp"]})
                 return replace(self._keys[hashed], expires=ticket["exp"])
@@ -96,6 +104,10 @@ class Authenticator:
             elif isinstance(error, jwt.InvalidAudienceError):
                 detail = "The token is for another audience."
             raise Problem("unauthenticated", detail) from None
+
+    async def id_claims(self, issuer: str, token: str, client_id: str) -> dict[str, Any]:
+        """Return the claims of an ID token that this provider has signed, or raise `PyJWTError`."""
+        return await self._issuers[issuer].claims(token, client_id, {})
 
     def _log_refusal(self, issuer: str, error: Exception, reason: str) -> None:
         """Log why a token was refused. Anybody can send one, so repeats are left out."""
@@ -122,25 +134,37 @@ class _Issuer:
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
         self._client = jwt.PyJWKClient(
-            provider.jwks_url, cache_jwk_set=False, headers=_HEADERS, timeout=5
+            provider.jwks_url, cache_jwk_set=False, headers=HEADERS, timeout=5
         )
         self._keys: dict[str | None, jwt.PyJWK] = {}
         self._fetched = self._tried = -float("inf")
         self._fetching = asyncio.Lock()
 
-    async def verify(self, token: str) -> Caller:
-        header, provider = jwt.get_unverified_header(token), self._provider
-        key = await self._key(header.get("kid"))
+    async def claims(self, token: str, audience: str, options: "Options") -> dict[str, Any]:
+        return jwt.decode(
+            token,
+            await self._key(jwt.get_unverified_header(token).get("kid")),
+            _ALGORITHMS,
+            audience=audience,
+            issuer=self._provider.issuer,
+            leeway=SKEW_SECONDS,
+            options=options,
+        )
+
+    async def verify(self, token: str, until: float | None) -> Caller:
+        provider = self._provider
+        if until is not None and until <= time.time():
+            raise jwt.ExpiredSignatureError("The sign-in has ended")
         # A token that has an `aud` is meant for that audience, whichever app asked for it.
         has_audience = "aud" in jwt.decode(token, options={"verify_signature": False})
-        claims = jwt.decode(
+        claims = await self.claims(
             token,
-            key,
-            _ALGORITHMS,
-            audience=provider.audience,
-            issuer=provider.issuer,
-            leeway=_SKEW_SECONDS,
-            options={"require": ["exp", provider.audience_claim], "verify_aud": has_audience},
+            provider.audience,
+            {
+                "require": ["exp", provider.audience_claim],
+                "verify_aud": has_audience,
+                "verify_exp": until is None,
+            },
         )
         if provider.audience_claim == "client_id" and claims["client_id"] != provider.audience:
             raise jwt.InvalidAudienceError("The client_id is not the provider's audience")
@@ -152,7 +176,7 @@ class _Issuer:
             tenant=provider.tenant or _identifier(claims, str(provider.tenant_claim)),
             permissions=frozenset(name for name in held if isinstance(name, str)) - barred,
             context={n: _identifier(claims, c) for n, c in provider.context_claims.items()},
-            expires=float(claims["exp"]) + _SKEW_SECONDS,
+            expires=until or float(claims["exp"]) + SKEW_SECONDS,
             highest_priority=provider.highest_priority,
             own_tenant_only=provider.own_tenant_only,
         )

@@ -10,6 +10,7 @@ from shunter.contracts.codec import Unreadable, parse
 from shunter.gateway.callers import LOCAL, TICKET_SECONDS, Caller
 from shunter.gateway.problems import Problem
 from shunter.gateway.service import GatewayService
+from shunter.gateway.settings import SignIn
 from shunter.gateway.sign_ins import SignIns
 
 if TYPE_CHECKING:
@@ -43,29 +44,37 @@ async def identify(request: Request) -> Caller:
 
 
 async def _holder_of(ticket: str, sign_ins: SignIns, authenticator: "Authenticator") -> Caller:
-    return await authenticator.identify(await sign_ins.token_for(ticket))
+    return await authenticator.identify(*await sign_ins.token_for(ticket))
 
 
 def _sign_ins(request: Request) -> SignIns:
     return SignIns(request.app.state.service.ledger)
 
 
-async def sign_in(request: Request, response: Response, credential: str) -> None:
-    """Check a key or a token that a form gave, and have the browser keep a ticket for it."""
+async def sign_in(
+    request: Request, response: Response, credential: str, by: SignIn | None = None
+) -> None:
+    """Check a key or a token, and have the browser keep a ticket for it.
+
+    It came from a form, unless `by` names the sign-in at a provider that gave it.
+    """
     authenticator: Authenticator | None = request.app.state.authenticator
     if authenticator is None:
         return
     caller = await authenticator.identify(credential := credential.strip())
     request.app.state.service.rate_limiter.count(caller)
+    if by:
+        caller.require_operator("use the console")
     await _end_sign_in(request)  # The browser is about to lose the cookie that could end it.
+    lasts = by.lasts if by else None
     response.set_cookie(
         _COOKIE,
-        await _sign_ins(request).begin(caller, authenticator.ticket(credential)),
+        await _sign_ins(request).begin(caller, authenticator.ticket(credential), lasts),
         max_age=TICKET_SECONDS,
         httponly=True,
         # "lax" lets a link from an alert open. `GuardMiddleware` stops other sites' posts.
         samesite="lax",
-        secure=request.headers.get("origin", "").startswith("https:"),
+        secure=by.is_secure if by else request.headers.get("origin", "").startswith("https:"),
     )
 
 

@@ -10,6 +10,7 @@ from pydantic import (
     AfterValidator,
     ConfigDict,
     Field,
+    TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
@@ -17,15 +18,21 @@ from pydantic import (
 
 from shunter.catalog import files
 from shunter.contracts.access import SecretName, Url
-from shunter.contracts.base import Id, Text, Values, Written
+from shunter.contracts.base import Duration, Id, Text, Values, Written
 from shunter.contracts.catalog_section import Names
 from shunter.contracts.codec import explain
 from shunter.contracts.request import DEFAULT_PRIORITY, DEFAULT_TENANT, Priority
 from shunter.errors import CatalogError, ShunterError
-from shunter.gateway.callers import OPERATE, OWN_PERMISSIONS, READ
+from shunter.gateway.callers import OPERATE, OWN_PERMISSIONS, READ, TICKET_SECONDS
 from shunter.server.settings import FromEnvironment
 
 DEFAULT_PORT = 8700
+
+# These are the parameters of a sign-in that the gateway sets itself.
+_OWN_PARAMETERS = (
+    *("client_id", "code_challenge", "code_challenge_method", "code_verifier", "nonce"),
+    *("redirect_uri", "response_mode", "response_type", "scope", "state", "url"),
+)
 
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
@@ -47,8 +54,11 @@ def _known(permissions: Iterable[str]) -> Iterable[str]:
 def _require_https(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme != "https" and not is_loopback(parts.hostname or ""):
-        raise ValueError("whoever can change these keys can sign in, so the URL must be https")
+        raise ValueError("whoever is on the way to it could sign in, so the URL must be https")
     return url
+
+
+SafeUrl = Annotated[Url, AfterValidator(_require_https)]
 
 
 class _Entry(Written):
@@ -83,6 +93,47 @@ class ApiKey(_Entry):
         return self
 
 
+class SignIn(_Entry):
+    """How people sign in to the console at an identity provider, by OpenID Connect."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9-]{1,40}$")]
+    """The provider's name on the button, and in the address that it sends people back to."""
+    console_url: SafeUrl
+    """The address at which browsers reach the console, with no path."""
+    client_id: Text
+    """The id under which the console is registered with the provider."""
+    client_secret_env: SecretName | None = None
+    """The name of the variable that holds the client's secret. A public client has none."""
+    scopes: Names = Field(default_factory=list)
+    """The scopes to ask for, besides `openid`."""
+    parameters: dict[Id, Text] = Field(default_factory=dict)
+    """Further parameters of the request to sign in, such as `audience`, `resource` or `prompt`."""
+    token: Literal["access", "id"] = "access"
+    """Which token is the person's credential. With `id`, the provider's `audience` must be
+    `client_id`.
+    """
+    lasts: Duration | None = None
+    """How long a sign-in lasts, up to 12 hours. By default it ends when its token expires."""
+
+    @model_validator(mode="after")
+    def _can_work(self) -> Self:
+        if any(urlsplit(self.console_url.rstrip("/"))[2:]):
+            raise ValueError("console_url has only a scheme and a host, such as https://host")
+        if taken := [name for name in self.parameters if name in _OWN_PARAMETERS]:
+            raise ValueError(f"the gateway sets {taken[0]} itself; take it out of parameters")
+        if self.lasts is not None and self.lasts > TICKET_SECONDS:
+            raise ValueError(f"a sign-in lasts at most {TICKET_SECONDS // 3600}h")
+        return self
+
+    @property
+    def redirect_url(self) -> str:
+        return f"{self.console_url.rstrip('/')}/sign-in/{self.name}/callback"
+
+    @property
+    def is_secure(self) -> bool:
+        return urlsplit(self.console_url).scheme == "https"
+
+
 class Provider(_Entry):
     """An identity provider whose JWTs are accepted.
 
@@ -97,7 +148,7 @@ class Provider(_Entry):
     """The claim that names the app. Amazon Cognito's access tokens need `client_id`. A token whose
     `aud` names only other audiences is refused either way.
     """
-    jwks_url: Annotated[Url, AfterValidator(_require_https)]
+    jwks_url: SafeUrl
     """The URL of the provider's signing keys. It must be https, unless it is on loopback."""
     tenant: Id | None = None
     """The tenant of every token. Give either this or `tenant_claim`."""
@@ -117,11 +168,27 @@ class Provider(_Entry):
     """
     own_tenant_only: bool = False
     """Whether those two permissions hold only in a token's own tenant, and not in all."""
+    sign_in: SignIn | None = None
+    """How people sign in to the console at this provider. Without it, they paste a token."""
 
     @model_validator(mode="after")
     def _gives_a_tenant(self) -> Self:
         if (self.tenant is None) == (self.tenant_claim is None):
             raise ValueError("give either tenant or tenant_claim")
+        return self
+
+    @model_validator(mode="after")
+    def _can_sign_people_in(self) -> Self:
+        if self.sign_in is None:
+            return self
+        if not self.operators or self.context_claims:
+            raise ValueError("the console needs operators: true and no context_claims for sign_in")
+        if self.sign_in.token == "id" and self.audience != self.sign_in.client_id:
+            raise ValueError("an ID token is for the client, so audience must be sign_in.client_id")
+        try:
+            TypeAdapter(SafeUrl).validate_python(self.issuer)
+        except ValidationError:
+            raise ValueError("for sign_in, the issuer must be the provider's https URL") from None
         return self
 
 
@@ -157,6 +224,9 @@ class AccessFile(_Entry):
             raise ValueError("it lets nobody in; give keys or jwt")
         if len({provider.issuer for provider in self.jwt}) < len(self.jwt):
             raise ValueError("two entries of jwt have one issuer; keep one")
+        names = [provider.sign_in.name for provider in self.jwt if provider.sign_in]
+        if len(set(names)) < len(names):
+            raise ValueError("two entries of jwt have one sign_in.name; give each its own")
         return self
 
     @classmethod

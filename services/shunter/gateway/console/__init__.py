@@ -30,4 +30,9 @@ def mount(app: FastAPI) -> None:
     for module in (pages, inbox, recorded_calls, conversation, queues, bulk_retry, actions):
         app.include_router(module.router, include_in_schema=False)
     app.include_router(actions.sign_in_router, include_in_schema=False)
+    app.state.oidc_clients, authenticator = {}, app.state.authenticator
+    if authenticator and any(provider.sign_in for provider in authenticator.providers):
+        from shunter.gateway.console import provider_sign_in  # Others need not load Authlib.
+
+        provider_sign_in.mount(app, authenticator)
     app.mount("/static", StaticFiles(directory=Path(__file__).with_name("static")))

@@ -77,6 +77,7 @@ def render(request: Request, template: str, status: int = 200, /, **values: Any)
         may_decide=may_act and caller is not None and caller.may(APPROVE),
         may_use=caller and partial(route_access.may_use, caller),
         signs_in=request.app.state.authenticator is not None,
+        providers=list(request.app.state.oidc_clients),
         catalog=view.catalog,
         now=view.clock(),
         refusal=refusal,
