@@ -37,6 +37,7 @@ subtrees:
       - file: how-to/use-managed-kafka
       - file: how-to/serve-over-http
       - file: how-to/secure-a-deployment
+      - file: how-to/encrypt-data
       - file: how-to/back-up-the-ledger
       - file: how-to/limit-retention
       - file: how-to/monitor

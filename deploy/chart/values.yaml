@@ -24,7 +24,7 @@ defaults:
   # Plain variables. SHUNTER_KAFKA is required.
   env: {}
   # Variables that are read from your Secrets, each as NAME: {name: SECRET, key: KEY}.
-  # SHUNTER_LEDGER is required.
+  # SHUNTER_LEDGER is required. SHUNTER_ENCRYPTION_KEYS turns on encryption, and belongs only here.
   secrets: {}
   # Volumes by the folder at which each is mounted, such as /etc/kafka: {secret: {secretName: tls}}.
   volumes: {}

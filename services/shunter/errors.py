@@ -34,6 +34,10 @@ class LedgerUnusable(ShunterError):
     """The database needs repair. No record is to blame, so the process stops and loses none."""
 
 
+class KeyMissing(LedgerUnusable):
+    """An encryption key is missing, malformed or wrong. The process stops, and loses nothing."""
+
+
 class Unavailable(Exception):
     """Raised by an agent or tool: try again later. From a side effect: nothing was done."""
 

@@ -23,8 +23,8 @@ MONITORED = {
 SECRET = {"name": "mine", "key": "value"}
 
 
-def shown(heading=None):
-    return yaml.safe_load(re.search(r"```yaml\n(.*?)```", section(PAGE, heading), re.S)[1])
+def shown(heading=None, page=PAGE):
+    return yaml.safe_load(re.search(r"```yaml\n(.*?)```", section(page, heading), re.S)[1])
 
 
 @pytest.fixture
@@ -99,6 +99,14 @@ def test_each_pod_gets_only_its_own_secrets(render):
     setup = pod(objects["Job"]["setup"])
     mounts = {m["mountPath"]: m["name"] for m in setup["containers"][0]["volumeMounts"]}
     assert {"name": mounts["/etc/kafka"], "secret": {"secretName": "kafka-ca"}} in setup["volumes"]
+
+
+def test_every_container_gets_the_encryption_keys_by_reference(render):
+    objects = render(shown("On Kubernetes and in Compose", "how-to/encrypt-data.md"))
+    reference = {"secretKeyRef": {"name": "desk", "key": "encryption-keys"}}
+    for spec in map(pod, (objects["Deployment"] | objects["Job"]).values()):
+        for container in spec["containers"] + spec.get("initContainers", []):
+            assert {"name": "SHUNTER_ENCRYPTION_KEYS", "valueFrom": reference} in container["env"]
 
 
 def test_a_groups_settings_replace_the_defaults_even_with_nothing(render):
@@ -188,6 +196,7 @@ PROVIDERS = [{"issuer": "a"}, {"issuer": "b", "sign_in": {"client_secret_env": "
         ({"defaults": {"secrets": {"OPERATOR_KEY": SECRET}}}, "Move OPERATOR_KEY"),
         ({"gateway": {"access": {"keys": {"shop": {"api_key_env": "S"}}}}}, "gateway.secrets.S "),
         ({"gateway": {"access": {"jwt": PROVIDERS}}}, "secret for b is read from CONSOLE"),
+        ({"worker": {"secrets": {"SHUNTER_ENCRYPTION_KEYS": SECRET}}}, "only under defaults"),
         ({"gateway": {"access": None}}, "Set gateway.access"),
         ({"defaults": {"secrets": {"A": "its value"}}}, "secrets/A"),
         ({"router": {"replica": 3}}, "replica"),

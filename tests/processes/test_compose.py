@@ -125,7 +125,9 @@ def test_ports_are_published_on_loopback_only(services):
 
 
 def test_the_users_keys_reach_every_role_and_the_gateways_keys_no_other(compose, tmp_path):
-    (tmp_path / ".env").write_text("MODEL_KEY='a$b #c'\nSHUNTER_PORT=1\n")
+    (tmp_path / ".env").write_text(
+        "MODEL_KEY='a$b #c'\nSHUNTER_PORT=1\nSHUNTER_ENCRYPTION_KEYS=a+/=,b+/=\n"
+    )
     (tmp_path / "gateway.env").write_text("SHOP_KEY=the-shops\n")
     services = configured(compose, tmp_path)["services"]
 
@@ -134,6 +136,7 @@ def test_the_users_keys_reach_every_role_and_the_gateways_keys_no_other(compose,
 
     # Compose prints a $ as it would have to be written in a file.
     assert given("MODEL_KEY") == dict.fromkeys([*ROLES, "gateway", *ONE_SHOTS], "a$$b #c")
+    assert given("SHUNTER_ENCRYPTION_KEYS") == dict.fromkeys(given("MODEL_KEY"), "a+/=,b+/=")
     assert set(given("SHUNTER_PORT").values()) == {"8700"}
     assert given("SHOP_KEY") == {"gateway": "the-shops"}
 

@@ -15,6 +15,7 @@ from shunter.core.message import Message
 from shunter.ledger.index.store import Index
 from shunter.server.lifecycle import running
 from shunter.server.settings import Settings
+from shunter.system import keyring
 from tests.gateway.rig import gateway_on
 from tests.released import desk
 from tests.released.snapshot import PREFIX, Snapshot, clock_from, transaction
@@ -136,13 +137,14 @@ def stored_settings(snapshot, request, tmp_path):
 
 
 @pytest.fixture
-async def upgraded(snapshot, stored_settings, monkeypatch):
+async def upgraded(snapshot, stored_settings, keys, monkeypatch):
     """Today's services on a snapshot, five minutes after the release was killed.
 
     Every lease and timer has run out by then, and no deadline, wait or retention has.
     """
     settings = stored_settings
     monkeypatch.setattr(desk, "payments", snapshot.payments)
+    monkeypatch.setenv(keyring.VARIABLE, keys)
     snapshot.load_ledger(settings.ledger)
     if settings.kafka:  # No offset is committed, so the services are given every record again.
         await snapshot.create_topics(settings.kafka)
@@ -208,9 +210,11 @@ async def served(rig):
     await until(nothing_left)
 
 
+@pytest.mark.parametrize("keys", ["", keyring.new_key()], ids=["clear", "encrypted"])
 @pytest.mark.parametrize("snapshot", SNAPSHOTS)
-async def test_every_stored_request_is_finished_and_nothing_is_paid_twice(snapshot, upgraded):
+async def test_every_stored_request_is_finished_and_nothing_is_paid_twice(snapshot, keys, upgraded):
     rig = upgraded
+    assert bool(rig.ledger.database.keys.current) == bool(keys)
     await rig.client.send("Refund AB3002", intent="refund", request_id="forestalled")
 
     results = await finish(rig)

@@ -3,6 +3,7 @@
 import asyncio
 from functools import partial
 
+from shunter.system.keyring import Keyring
 from shunter.system.outage_retry import OutageRetry
 
 _READ_WEIGHT = 0.1  # most reads are sweeps that find nothing
@@ -15,6 +16,7 @@ class Line:
         self._sim, self._process = sim, process
         self._retrying = OutageRetry("The ledger", _away, waits=True)
         self.upsert, self.dialect = sim.database.upsert, sim.database.dialect
+        self.keys = Keyring()  # A seed's key belongs to the real database, and never changes.
 
     async def read(self, work):
         return await self._retrying(partial(self._read, work))

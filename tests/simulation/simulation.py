@@ -20,6 +20,7 @@ from shunter.runtime.cluster_view import ClusterView
 from shunter.runtime.outbox import Outbox
 from shunter.server.node import Node
 from shunter.server.roles import ROLES, Roles
+from shunter.system.keyring import Key
 from tests.simulation import catalogs, files, guards, outages, overlaps, promises, undo
 from tests.simulation.agents import Agents
 from tests.simulation.broker import Broker
@@ -91,6 +92,9 @@ class Simulation:
         self.handlers = defaultdict(list)  # the processes that were given a topic's key
         self.waiting = {}  # what the ledger lists at the end
         self.database = Database("sqlite://")
+        if seed % 4 == 3:  # Its ledger is encrypted, which changes nothing else about the seed.
+            self.database.keys.current = key = Key(bytes(32))
+            self.database.keys.given[key.id] = key
         self.broker = Broker(self)
         self.providers = Providers(self)
         self.airline = undo.Airline(self)

@@ -57,6 +57,9 @@ argument or a variable, so each $ is doubled.
 {{- if not $settings.secrets.SHUNTER_LEDGER -}}
   {{- fail "Set defaults.secrets.SHUNTER_LEDGER to {name: SECRET, key: KEY}, for a Secret that holds the ledger's postgresql:// URL." -}}
 {{- end -}}
+{{- if ne (toJson $settings.secrets.SHUNTER_ENCRYPTION_KEYS) (toJson .root.Values.defaults.secrets.SHUNTER_ENCRYPTION_KEYS) -}}
+  {{- fail "Every pod and job needs the same keys. Give SHUNTER_ENCRYPTION_KEYS only under defaults.secrets." -}}
+{{- end -}}
 {{- range $name, $_ := $settings.env -}}
   {{- if regexMatch "(^|_)(PASSWORD|SECRETS?|TOKEN|KEYS?)$" $name -}}
     {{- fail (printf "%s is named like a secret, and whoever can read the release can read env. Give it under secrets, as {name: SECRET, key: KEY}." $name) -}}

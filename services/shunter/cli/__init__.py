@@ -20,6 +20,7 @@ from shunter.cli import (
     deployment_commands,
     evaluation_commands,
     file_commands,
+    key_commands,
     ledger_commands,
     on_call_commands,
     request_commands,
@@ -47,6 +48,7 @@ for _commands in (
     catalog_change_commands,
     ledger_commands,
     upgrade_commands,
+    key_commands,
     on_call_commands,
     a2a_commands,
 ):

@@ -64,6 +64,8 @@ class Heartbeat(Record):
     """The roles that the process runs."""
     ledger: str | None = None
     """An id of the ledger that the process uses."""
+    keys: list[str] = []
+    """The ids of the encryption keys that the process has."""
     encoder: tuple[str, str] | None = None
     """For a router, the name of its encoder and a hash of the encoder's weights."""
     agents: dict[str, Load] = {}

@@ -18,7 +18,7 @@ CRASHED = "crashed"
 def dead_letter(
     delivery: Delivery, ctx: DecisionContext, cause: str, detail: str, key: Key | None = None
 ) -> DeadLetter:
-    value = delivery.value
+    value = delivery.encrypted or delivery.value
     return DeadLetter(
         id=delivery.place,
         at=ctx.now,

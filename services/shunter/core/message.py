@@ -80,6 +80,8 @@ class Delivery(NamedTuple):
     """The header in which Confluent's serializers may name the value's schema. It is not text."""
     json: bytes | Unreadable | None = None
     """For a value in Avro or Protobuf, the JSON that a router made of it, or why it could not."""
+    encrypted: bytes | None = None
+    """The value as the topic has it, if it was decrypted. A public topic may get only this."""
 
     @property
     def tracestate(self) -> str | None:

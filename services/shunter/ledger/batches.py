@@ -16,6 +16,8 @@ from sqlalchemy.dialects.postgresql import ARRAY
 from sqlalchemy.sql.expression import any_, bindparam, cast, column, func, literal_column, select
 from sqlalchemy.types import JSON, Integer, LargeBinary, Text, TypeDecorator
 
+from shunter.ledger.encrypted_types import EncryptedBytes, encrypted_columns, keys_of
+
 Batch = Sequence[Mapping[str, Any]]
 """These rows are written in order. Each gives every column, and no two have the same key."""
 
@@ -32,6 +34,8 @@ class Inserts:
 
     def __call__(self, connection: Connection, **batches: Batch) -> None:
         names = [name for name in self._inserts if batches.get(name)]
+        if keys_of(self._dialect).current:
+            batches = {name: self._encrypted(name, batches[name]) for name in names}
         if self._dialect.name != "postgresql":
             for name in names:
                 columns = self._inserts[name].table.c.keys()
@@ -47,6 +51,16 @@ class Inserts:
             given = {name: orjson.dumps(batches[name], place).decode() for name in names}
             connection.exec_driver_sql(self._sql(*names), {**given, "data": data})
 
+    def _encrypted(self, name: str, batch: Batch) -> Batch:
+        """Do what the columns' types would, since these statements go straight to the driver."""
+        types: dict[str, Any] = {
+            c.name: c.type for c in encrypted_columns(self._inserts[name].table)
+        }
+        return [
+            {**row, **{c: t.process_bind_param(row[c], self._dialect) for c, t in types.items()}}
+            for row in batch
+        ]
+
     def _compile(self, *names: str) -> str:
         first, *rest = (self._statement(name) for name in names)
         return str(first.add_cte(*(other.cte() for other in rest)).compile(dialect=self._dialect))
@@ -60,7 +74,7 @@ class Inserts:
 
 
 def _unpacked(table: Table, parameter: str) -> Select[Any]:
-    binary = {c.name for c in table.c if isinstance(c.type, LargeBinary)}
+    binary = {c.name for c in table.c if isinstance(c.type, LargeBinary | EncryptedBytes)}
     columns = [column(c.name, ARRAY(Integer) if c.name in binary else c.type) for c in table.c]
     records = func.json_to_recordset(cast(bindparam(parameter, type_=Text), JSON))
     rows = records.table_valued(*columns).render_derived(with_types=True)

@@ -16,10 +16,11 @@ from sqlalchemy.dialects import postgresql, sqlite
 from shunter.core import last_release
 from shunter.core.last_release import OWN_REVISION
 from shunter.errors import Refused, ShunterError
-from shunter.ledger import database_errors, revisions
+from shunter.ledger import database_errors, encrypted_types, key_rows, revisions
 from shunter.ledger.engines import engine_for
 from shunter.ledger.tables import identity
 from shunter.system import progress
+from shunter.system.keyring import KeyNotListed, Keyring
 from shunter.system.ledger_clock import LedgerClock, Reading
 from shunter.system.outage_retry import OutageRetry
 
@@ -27,15 +28,22 @@ T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
+KEYS_SECONDS = 1
+"""A write goes by a list of the ledger's keys that is no older than this."""
+
 _NO_CHANGE = update(identity).values(name="").where(false())
 _TIME = "SELECT date_part('epoch', clock_timestamp())"
 
 
 class Database:
-    def __init__(self, url: str, *, waits: bool = True) -> None:
+    def __init__(self, url: str, *, waits: bool = True, keys: Keyring | None = None) -> None:
         self._url, self._server = url, engine_for(url)
         engine = self._server.engine
         self.dialect, self._sqlite = engine.dialect, engine.name == "sqlite"
+        self.keys = keys or Keyring()
+        encrypted_types.attach(self.dialect, self.keys)
+        self._keys_read: float | None = None
+        """When the ledger's list of keys was last read, or None before `follow_keys`."""
         place = {key: value for key, value in engine.url.query.items() if key in ("host", "port")}
         self.name = unquote(engine.url.set(drivername=engine.name, query=place).render_as_string())
         self._writes: dict[object, float] = {}
@@ -57,7 +65,7 @@ class Database:
 
     def apart(self) -> "Database":
         """Return the same database with connections of its own, for another event loop."""
-        return Database(self._url, waits=False)
+        return Database(self._url, waits=False, keys=self.keys)
 
     async def read(self, work: Callable[[Connection], T], *, gated: bool = True) -> T:
         run = partial(self._run, writes=False, urgent=False)
@@ -82,6 +90,22 @@ class Database:
         """Make a write that changes nothing. Like any other, it waits until it is allowed."""
         await self.write(lambda connection: connection.execute(_NO_CHANGE))
 
+    async def follow_keys(self, unknown: KeyNotListed | None = None) -> None:
+        """Read the ledger's list of keys, and raise `KeyMissing` if the current one is lacking.
+
+        After the first call, writes do so by themselves now and then if the keyring `is_watched`.
+        So a process that was started before a switch of keys cannot go on as it was.
+        """
+        await self.read(self._read_keys, gated=False)
+        if unknown:
+            self.keys.note_checked(unknown.key_id)
+
+    def _read_keys(self, connection: Connection) -> None:
+        began, uses = time.monotonic(), key_rows.read(connection)
+        if began >= (self._keys_read or began):  # Otherwise a later read has overtaken this one.
+            self.keys.follow(uses)
+            self._keys_read = began
+
     def longest_write(self) -> float:
         """Return for how many seconds the oldest unfinished write has waited."""
         now = time.monotonic()
@@ -90,11 +114,18 @@ class Database:
     async def _run(self, work: Callable[[Connection], T], *, writes: bool, urgent: bool) -> T:
         patience = 1
 
+        def with_keys(connection: Connection) -> T:
+            if self._keys_read and time.monotonic() - self._keys_read > KEYS_SECONDS:
+                self._read_keys(connection)
+            return work(connection)
+
+        whole = with_keys if writes and self.keys.is_watched else work
+
         async def transact() -> T:
             nonlocal patience
             try:
                 value = await self._server.transact(
-                    work, writes=writes, patience=patience, urgent=urgent
+                    whole, writes=writes, patience=patience, urgent=urgent
                 )
             except exc.DBAPIError as error:
                 self.read_only = database_errors.is_read_only(error)
@@ -114,11 +145,14 @@ class Database:
                     return await transact()
             return await transact()
 
-        try:
-            return await self._retrying(attempt)
-        except exc.DBAPIError as error:
-            # The original error is dropped, since its text may quote a caller's data.
-            raise database_errors.permanent_error(self.name, error) from None
+        while True:
+            try:
+                return await self._retrying(attempt)
+            except KeyNotListed as unknown:
+                await self.follow_keys(unknown)
+            except exc.DBAPIError as error:
+                # The original error is dropped, since its text may quote a caller's data.
+                raise database_errors.permanent_error(self.name, error) from None
 
     def upsert(self, table: Table, **changes: Any) -> Any:
         """Return an insert that, if the primary key exists, makes `changes` or replaces the row."""

@@ -19,15 +19,17 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, delete, select, tuple_, update
+from sqlalchemy import Connection, Select, delete, select, tuple_, update
 
 from shunter.contracts.file import File, references
 from shunter.core.ledger_entry import Entry, Key
 from shunter.errors import ShunterError
 from shunter.ledger.database import Database
+from shunter.ledger.encrypted_types import decrypt, encrypt
 from shunter.ledger.file_stores import S3, BucketStore, FileStore, LedgerStore, StoreUnavailable
 from shunter.ledger.tables import files, requests
 from shunter.system.clock import Clock
+from shunter.system.keyring import MARKER
 
 log = logging.getLogger(__name__)
 
@@ -93,9 +95,22 @@ class RequestFiles:
 
         if (is_kept := await self._database.write(begin)) or file.data is None:
             return is_kept
-        await store.put(name, file.data)
+        await self._put(store, name, file.data)
         await self._add([row | {"kept": True}])
         return True
+
+    async def _put(self, store: FileStore, name: str, data: bytes) -> None:
+        """Store bytes. The ledger's column encrypts by itself, and a bucket does not."""
+        await store.put(name, encrypt(self._database.keys, data) if store is self.bucket else data)
+
+    async def _get(self, name: str) -> bytes | None:
+        data = await (store := self._store_of(name)).get(name)
+        return await self._decrypted(data) if data and store is self.bucket else data
+
+    async def _decrypted(self, data: bytes) -> bytes:
+        if not data.startswith(MARKER):
+            return data
+        return await self._database.read(lambda _: decrypt(self._database.keys, data))
 
     async def _add(self, rows: list[dict[str, Any]]) -> None:
         await self._database.write(lambda c: c.execute(self._database.upsert(files), rows))
@@ -105,7 +120,7 @@ class RequestFiles:
         own = {"request": self._key(*key), "stored": file.stored, "kept": True}
         query = select(files.c.name).filter_by(**own)
         for name in await self._database.read(lambda connection: connection.scalars(query).all()):
-            data = await self._store_of(name).get(name)
+            data = await self._get(name)
             if data is not None and hashlib.sha256(data).hexdigest() == file.stored:
                 return data
         raise FileMissing(f"The request {key[1]} has no such file, or no longer has it.")
@@ -147,8 +162,36 @@ class RequestFiles:
                 own | {"name": name, "stored": name[len(start) :][:64], "size": size, "kept": True}
                 for name, size in (await self.bucket.names(start)).items()
             ]
+            for row in rows if self._database.keys.given else ():  # Encryption adds to the size.
+                row["size"] = len(await self._get(str(row["name"])) or b"")
             if rows:
                 await self._add(rows)
+
+    async def reencrypt(self) -> int:
+        """Encrypt with the current key each file in a bucket that is not so, and return how many.
+
+        This reads every such file, of every deployment that shares the ledger.
+        """
+        total, after = 0, S3
+        kept = select(files.c.name).where(files.c.kept, files.c.name.startswith(S3))
+        page = kept.distinct().order_by(files.c.name).limit(_BATCH)
+
+        async def names(query: Select[Any]) -> Sequence[str]:
+            return await self._database.read(lambda connection: connection.scalars(query).all())
+
+        while found := await names(page.where(files.c.name > after)):
+            for after in found:
+                store, current = self._store_of(after), self._database.keys.current
+                if (
+                    current
+                    and (data := await store.get(after))
+                    and not data.startswith(current.header)
+                ):
+                    await self._put(store, after, await self._decrypted(data))
+                    if not await names(kept.filter_by(name=after)):  # It was deleted meanwhile.
+                        await store.delete(after)
+                    total += 1
+        return total
 
     async def purge(self, unclaimed_before: datetime) -> None:
         """Delete the files that were let go, and the old ones whose request never arrived."""

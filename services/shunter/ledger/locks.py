@@ -9,7 +9,9 @@ from typing import Literal
 from sqlalchemy import Connection
 
 
-def lock(connection: Connection, kind: Literal["SIGN", "SESS"], keys: Iterable[str]) -> None:
+def lock(
+    connection: Connection, kind: Literal["SIGN", "SESS", "KEYS"], keys: Iterable[str]
+) -> None:
     """Lock each of these hashes. `kind` keeps signals' locks apart from sessions', and others'."""
     numbers = sorted({int(key[:7], 16) for key in keys})
     if numbers and connection.dialect.name == "postgresql":  # SQLite has one writer at a time.

@@ -20,6 +20,7 @@ from shunter.ledger.sessions import Session, Sessions
 from shunter.ledger.tables import WAITING, branches, outbox, payloads, requests
 
 WAITING_PAGE = 1000
+_OUTBOX_ROWS = 100  # The outbox has more only in an outage.
 _UNSENT, _OVERDUE = (
     select(table.c.due)
     .where(table.c.prefix == bindparam("prefix"), table.c.due <= bindparam("now"))
@@ -102,6 +103,12 @@ class LedgerReader:
 
     async def is_in_outbox(self, result: Result) -> bool:
         """Return whether the result may still be on its way to the bus."""
+        if self.database.keys.current:  # SQL cannot search what is encrypted.
+            ours = select(outbox.c.messages).filter_by(prefix=self._prefix)
+            first = ours.order_by(outbox.c.due).limit(_OUTBOX_ROWS)
+            return await self.database.read(
+                lambda c: any(result.id.encode() in packed for packed in c.scalars(first).all())
+            )
         mark, messages = literal(result.id.encode(), LargeBinary), outbox.c.messages
         is_sqlite = self.database.dialect.name == "sqlite"
         holds = (

@@ -1,11 +1,14 @@
 """This module defines the ledger's tables. A test fails if they and the migrations disagree.
 
 Times are seconds since the epoch. Records are stored as the bytes that a topic would hold. `prefix`
-is the topic prefix, which keeps deployments that share a database apart.
+is the topic prefix, which keeps deployments that share a database apart. A column that can
+hold callers' data or a secret has one of the types in `encrypted_types.py`.
 """
 
 from sqlalchemy import Column, Index, MetaData, Table, TextClause, text
 from sqlalchemy.types import BigInteger, Boolean, Double, Integer, LargeBinary, String, Text
+
+from shunter.ledger.encrypted_types import EncryptedBytes, EncryptedText
 
 metadata = MetaData()
 
@@ -28,10 +31,10 @@ requests = Table(
     Column("state", Text, nullable=False),
     Column("claims", Integer, nullable=False),  # how many, which saves most requests a query
     Column("forks", Integer, nullable=False, server_default="0"),  # how many branches it opened
-    Column("result", LargeBinary),
+    Column("result", EncryptedBytes),
     Column("changed_at", Double, nullable=False),  # for a tombstone, when it may be deleted
     Column("revision", BigInteger, nullable=False, server_default="0"),  # see `snapshots.py`
-    Column("later", LargeBinary),  # see `core/later_turns.py`
+    Column("later", EncryptedBytes),  # see `core/later_turns.py`
     Index("shunter_requests_session", "session", "turn"),
     _partial_index("shunter_requests_open_turns", "session", "turn", where=OPEN_TURN),
     Index("shunter_requests_changed", "state", "changed_at"),
@@ -50,7 +53,7 @@ branches = Table(
     Column("prefix", Text, nullable=False),
     Column("version", Integer, nullable=False),
     Column("state", Text, nullable=False),
-    Column("record", LargeBinary, nullable=False),
+    Column("record", EncryptedBytes, nullable=False),
     Column("since", Double, nullable=False),
     Column("due", Double),
     Column("awaits", Text),  # a hash of the address of the signal that it waits for
@@ -92,7 +95,7 @@ signals = Table(
     Column("address", Text),  # as `branches.awaits`
     Column("position", BigInteger, nullable=False),  # rises among those at one address
     Column("content", Text, nullable=False),  # a hash of its data
-    Column("signal", LargeBinary),
+    Column("signal", EncryptedBytes),
     Column("expires", Double, nullable=False),  # or when it was consumed
     _partial_index("shunter_signals_address", "address", "position", where=_UNCLAIMED),
     _partial_index("shunter_signals_unclaimed", "tenant", "expires", where=_UNCLAIMED),
@@ -106,7 +109,7 @@ claims = Table(
     Column("key", Text, primary_key=True),
     Column("position", Integer, nullable=False),
     Column("once", Text),
-    Column("claim", LargeBinary, nullable=False),
+    Column("claim", EncryptedBytes, nullable=False),
     Column("state", Text, nullable=False, server_default="done"),
     Index("shunter_claims_once", "once", unique=True),
     Index("shunter_claims_state", "state"),
@@ -118,7 +121,7 @@ payloads = Table(
     metadata,
     Column("request", Text, primary_key=True),
     Column("key", Text, primary_key=True),
-    Column("value", LargeBinary, nullable=False),
+    Column("value", EncryptedBytes, nullable=False),
 )
 
 # This says which files each request has. See `files.py`.
@@ -140,7 +143,7 @@ file_contents = Table(
     "shunter_file_contents",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("data", LargeBinary, nullable=False),
+    Column("data", EncryptedBytes, nullable=False),
 )
 
 # This holds the records that decisions have yet to publish. It is a table of its own, because a
@@ -150,7 +153,7 @@ outbox = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("prefix", Text, nullable=False),
-    Column("messages", LargeBinary, nullable=False),
+    Column("messages", EncryptedBytes, nullable=False),
     Column("due", Double, nullable=False),
 )
 
@@ -165,7 +168,17 @@ identity = Table(
     "shunter_identity",
     metadata,
     Column("row", Integer, primary_key=True, autoincrement=False),
-    Column("name", Text, nullable=False),
+    Column("name", EncryptedText, nullable=False),
+)
+
+# This lists the encryption keys that have been used. It holds none of them. See `key_rows.py`.
+keys = Table(
+    "shunter_keys",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("since", Double, nullable=False),
+    Column("until", Double),
+    Column("retired", Boolean, nullable=False),
 )
 
 # This says how far the ledger has been checked against the journal. See `checkpoint.py`.
@@ -225,7 +238,7 @@ sign_ins = Table(
     metadata,
     Column("ticket", Text, primary_key=True),  # a hash of the cookie, with the prefix
     Column("caller", Text, nullable=False),  # a hash of the tenant and name, with the prefix
-    Column("signature", Text, nullable=False),  # the part of the token that the cookie lacks
+    Column("signature", EncryptedText, nullable=False),  # what the cookie lacks of the token
     Column("at", Double, nullable=False),
     Index("shunter_sign_ins_caller", "caller", "at"),
     Index("shunter_sign_ins_at", "at"),
@@ -284,7 +297,7 @@ summaries = Table(
     Column("tenant", Text, primary_key=True),
     Column("trace_id", Text, nullable=False),
     Column("session_id", Text),
-    Column("text", Text, nullable=False),
+    Column("text", EncryptedText, nullable=False),
     Column("status", Text, nullable=False),
     Column("reason", Text),
     Column("intent", Text),
@@ -308,7 +321,7 @@ events = Table(
     Column("request_id", Text, primary_key=True),
     Column("tenant", Text, primary_key=True),
     Column("last", Integer, primary_key=True, autoincrement=False),  # the last line's position
-    Column("lines", LargeBinary, nullable=False),
+    Column("lines", EncryptedBytes, nullable=False),
 )
 
 # This holds sums over a minute or an hour. An empty tenant or agent stands for all of them.
@@ -362,7 +375,7 @@ log = Table(
     Column("position", BigInteger, primary_key=True),
     Column("at", BigInteger, nullable=False),  # milliseconds
     Column("key", Text),
-    Column("value", LargeBinary),
+    Column("value", EncryptedBytes),
     Column("traceparent", Text),
 )
 

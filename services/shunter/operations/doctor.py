@@ -15,7 +15,7 @@ from shunter.bus.kafka.bus import KafkaBus
 from shunter.contracts import topics
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.source import SchemaRegistry
-from shunter.errors import ShunterError
+from shunter.errors import KeyMissing, ShunterError
 from shunter.ledger import checkpoint
 from shunter.ledger.database import Database
 from shunter.ledger.database_errors import is_read_only
@@ -31,10 +31,12 @@ from shunter.runtime.journal_check import JournalCheck
 from shunter.runtime.ledger_gate import BEHIND, RECOVER
 from shunter.server.connections import open_bus, open_ledger
 from shunter.server.settings import Settings
+from shunter.system.keyring import Keyring
 from shunter.system.ledger_clock import TOLERANCE_SECONDS, describe_offset
 
 _APPLY = "Run: shunter topics apply CATALOG"
 _EXPORT = "Have them created from: shunter topics export CATALOG"
+_KEYS = "See docs/how-to/encrypt-data.md#when-a-key-is-missing"
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,8 @@ async def run_checks(settings: Settings, given: Catalog | None) -> AsyncIterator
     async with AsyncExitStack() as stack:
         database, finding = await _ledger(settings, stack)
         yield finding
+        if database and database.keys.given:
+            yield _keys(database.keys)
         bus, finding = await _bus(settings, database, stack)
         yield finding
         if bus is None:
@@ -100,12 +104,22 @@ async def _ledger(settings: Settings, stack: AsyncExitStack) -> tuple[Database |
         settings.expect_ledger()
         database = await stack.enter_async_context(open_ledger(settings, waits=False))
         await database.check_writable()
+        database.keys.require(database.keys.in_use)
+    except KeyMissing as error:
+        return None, Finding("keys", "problem", str(error), _KEYS)
     except ShunterError as error:
         fix = "Start the database, or correct --ledger or SHUNTER_LEDGER."
         if is_read_only(error.__cause__):
             fix = "It is read-only. Allow writes, promote the standby, or name the primary too."
         return None, Finding("ledger", "problem", str(error), fix)
     return database, Finding("ledger", "ok", f"{database.name} is up to date")
+
+
+def _keys(keys: Keyring) -> Finding:
+    if keys.current is None:
+        detail = "nothing is encrypted until every process that serves has the key"
+        return Finding("keys", "warning", detail, "To see which lack it: shunter keys status")
+    return Finding("keys", "ok", f"data is encrypted with the key {keys.current.id}")
 
 
 async def _bucket(url: str) -> Finding:
@@ -150,6 +164,9 @@ async def _journal(bus: KafkaBus, ledger: Ledger) -> AsyncIterator[Finding]:
     try:
         standing = await checkpoint.read(ledger)
         loss = await (await JournalCheck.begin(bus, ledger, standing)).loss()
+    except KeyMissing as error:
+        yield Finding("keys", "problem", str(error), _KEYS)
+        return
     except ShunterError as error:
         yield Finding("ledger", "warning", str(error), "Let this user read the journal's topic.")
         return

@@ -141,9 +141,15 @@ async def _outbox(plan: Downgrade) -> AsyncIterator[str]:
         yield "Records that are not published yet. Let a keeper run, and stop it with SIGTERM."
 
 
+async def _encryption(plan: Downgrade) -> AsyncIterator[str]:
+    if key := plan.ledger.database.keys.current:
+        yield f"Encryption, with the key {key.id}. It cannot be turned off again."
+
+
 # Each yields a line for every new thing that is in use. The line names it, and says what to do.
 _CHECKS: tuple[Callable[[Downgrade], AsyncIterator[str]], ...] = (
     _processes,
+    _encryption,
     _catalog,
     _requests,
     _signals,

@@ -19,6 +19,7 @@ from shunter.ledger.store import Ledger
 from shunter.ledger.tenant_standings import standings
 from shunter.runtime.heartbeats import heartbeats_in
 from shunter.server import agent_states, startup
+from shunter.system.clock import Clock
 
 
 @dataclass(frozen=True)
@@ -63,10 +64,7 @@ async def status(bus: Bus, ledger: Ledger, catalog: Catalog) -> Status:
     held = await held_queues.count_held(ledger)
     # Read the heartbeats last, so that the time which the other reads took does not make them look
     # old.
-    heard = await _all_of(bus, topics.WORKERS.name)
-    fleet, now = Fleet(), ledger.database.clock()
-    for beat in heartbeats_in(heard, now):
-        fleet.hear(beat, catalog.policy, now)
+    fleet, now = await fleet_on(bus, catalog.policy, ledger.database.clock)
     fleet.drained = frozenset(drained)
     alive = sorted(fleet.alive(catalog.policy, now), key=lambda beat: beat.process)
     ours = await ledger.identity(f"a command at {now:%F %T}")
@@ -82,6 +80,15 @@ async def status(bus: Bus, ledger: Ledger, catalog: Catalog) -> Status:
         open=unfinished,
         pending=pending,
     )
+
+
+async def fleet_on(bus: Bus, policy: Policy, clock: Clock) -> tuple[Fleet, datetime]:
+    """Return the fleet that the heartbeats show, and the time at which they had been read."""
+    heard = await _all_of(bus, topics.WORKERS.name)
+    fleet, now = Fleet(), clock()
+    for beat in heartbeats_in(heard, now):
+        fleet.hear(beat, policy, now)
+    return fleet, now
 
 
 async def tenant_standings(

@@ -19,6 +19,7 @@ from shunter.ledger import checkpoint
 from shunter.ledger.checkpoint import Checkpoint, Offsets, Standing
 from shunter.ledger.reader import LedgerReader
 from shunter.ledger.snapshots import EPOCH_BITS
+from shunter.system.keyring import key_id_in
 
 T = TypeVar("T")
 
@@ -61,6 +62,8 @@ class JournalCheck:
     async def records(self) -> AsyncIterator[JournalRecord]:
         async with aclosing(self.history.scan(JOURNAL, self.unchecked(JOURNAL))) as deliveries:
             async for delivery in deliveries:
+                if delivery.forged and self._may_have_lost_keys:
+                    self._require_key_of(delivery.value or b"")
                 try:
                     if delivery.forged and not self.standing.checkpoint.was_empty:
                         raise Unreadable("forged", "it lacks this ledger's seal")
@@ -71,6 +74,17 @@ class JournalCheck:
                 newest = max(record.revisions.values(), default=0)
                 self._epoch_seen = max(self._epoch_seen, newest >> EPOCH_BITS)
                 yield record
+
+    @property
+    def _may_have_lost_keys(self) -> bool:
+        """Return whether the ledger may be too old to know all of the journal's keys."""
+        return self.standing.is_new_incarnation or self.standing.checkpoint.behind
+
+    def _require_key_of(self, value: bytes) -> None:
+        """Raise for want of a record's key. To pass over the record would hide what was lost."""
+        keys = self.ledger.database.keys
+        if (key_id := key_id_in(value)) and not keys.is_retired(key_id):
+            keys.require([key_id])
 
     async def results(self, offsets: Mapping[int, range]) -> AsyncIterator[Result]:
         async with aclosing(self.history.scan(RESULTS, offsets)) as deliveries:

@@ -29,6 +29,7 @@ from shunter.runtime.ledger_gate import LedgerGate
 from shunter.runtime.outbox import Outbox
 from shunter.runtime.service import Service
 from shunter.server import startup
+from shunter.server.encryption import KeyFollower
 from shunter.server.roles import ROLES, Roles
 from shunter.server.upgrade import UpgradeWatch
 from shunter.server.wiring import services_for
@@ -84,6 +85,9 @@ class Node:
             await self._read_drains()
         self.serving = True
         await startup.check_replicas(heartbeats)
+        if self.ledger.database.keys.given:
+            await (follower := KeyFollower(view, self.bus, self.ledger)).try_to_begin()
+            self.tasks.start(follower.follow())
         if gate := self.outbox.gate:
             await gate.install()
             self.tasks.start(gate.watch())
@@ -213,6 +217,7 @@ class Node:
             "roles": list(self.roles.services),
             "ledger": self._ledger_identity,
             "revision": OWN_REVISION,
+            "keys": list(self.ledger.database.keys.given),
         }
         fields |= {"clock_offset": timekeeping.wrong_offset(view)}
         for service in self.services.values():

@@ -50,7 +50,7 @@ from shunter.bus.kafka.topic_specs import TopicOverrides, TopicSpec
 from shunter.bus.kafka.workarounds import stop
 from shunter.bus.signing import HEADER, Signer
 from shunter.contracts.source import Start
-from shunter.contracts.topics import Topic, in_full, is_foreign, is_signed
+from shunter.contracts.topics import WORKERS, Topic, in_full, is_foreign, is_signed
 from shunter.core.message import Delivery, Message
 from shunter.errors import ShunterError
 from shunter.system.clock import Clock, wall_clock
@@ -193,7 +193,8 @@ class KafkaBus:
             if traceparent:
                 headers.append(("traceparent", traceparent.encode()))
             if ours and signer:
-                headers.append((HEADER, signer.sign(name, value)))
+                value, signature = signer.seal(name, value, encrypt=topic != WORKERS.name)
+                headers += [(HEADER, signature)] if signature else []
             records.append((None if key is None else key.encode(), value, headers))
         return records
 

@@ -16,7 +16,8 @@ from shunter.bus.kafka.admin import Admin
 from shunter.bus.kafka.group_offsets import commit_metadata
 from shunter.bus.signing import HEADER, Signer
 from shunter.core.message import Delivery, text_of
-from shunter.errors import ShunterError
+from shunter.errors import KeyMissing, ShunterError
+from shunter.system.keyring import KeyNotListed
 
 log = logging.getLogger(__name__)
 
@@ -80,10 +81,23 @@ class KafkaReader:
             log.warning("Reading %s failed, and will be tried again: %s", self._topic, error)
             await asyncio.sleep(1)
             return []
-        if limit:
+        if not limit:
+            # A rebalance forgets which partitions were paused. So a member with no room does not
+            # pause, but seeks back to the record that it has just fetched.
+            return self._put_back(fetched)
+        try:
             return [self._delivery(record) for records in fetched.values() for record in records]
-        # A rebalance forgets which partitions were paused. So a member with no room does not
-        # pause, but seeks back to the record that it has just fetched.
+        except KeyNotListed as unknown:
+            # The ledger says whether the record is forged, or this process lacks its key.
+            assert self._signer is not None
+            self._put_back(fetched)
+            await self._signer.database.follow_keys(unknown)
+            return []
+        except KeyMissing:
+            self._put_back(fetched)
+            raise
+
+    def _put_back(self, fetched: Mapping[TopicPartition, list[ConsumerRecord]]) -> list[Delivery]:
         for partition, records in fetched.items():
             self._consumer.seek(partition, records[0].offset)
         return []
@@ -94,10 +108,14 @@ class KafkaReader:
         parent, signature = headers.pop("traceparent", None), headers.pop(HEADER, "").encode()
         topic, value, at = record.topic, record.value, record.timestamp or 0
         key = None if record.key is None else text_of(record.key)
-        forged = self._signer is not None and not self._signer.verify(topic, value, signature)
+        signer = self._signer
+        clear = signer.decrypt(topic, value) if signer and value else None
+        forged = signer is not None and not (clear or signer.verify(topic, value, signature))
         delivery = Delivery(
             topic, record.partition, record.offset, at, key, value, parent, headers, forged
         )
+        if clear:
+            return delivery._replace(value=clear, encrypted=value)
         if _SCHEMA_ID in headers:
             return delivery._replace(schema_id=dict(record.headers)[_SCHEMA_ID])
         return delivery

@@ -24,6 +24,7 @@ def upgrade() -> None:
     _add_files()
     _add_held_tasks()
     _add_later_turns()
+    _add_keys()
     op.create_table(
         "shunter_sign_ins",
         Column("ticket", Text, primary_key=True),
@@ -107,6 +108,16 @@ def _add_files() -> None:
         "shunter_file_contents",
         Column("name", Text, primary_key=True),
         Column("data", LargeBinary, nullable=False),
+    )
+
+
+def _add_keys() -> None:
+    op.create_table(
+        "shunter_keys",
+        Column("id", Text, primary_key=True),
+        Column("since", Double, nullable=False),
+        Column("until", Double),
+        Column("retired", Boolean, nullable=False),
     )
 
 
