@@ -30,6 +30,7 @@ subtrees:
       - file: how-to/add-a-judge
       - file: how-to/evaluate-routing
       - file: how-to/score-answers
+      - file: how-to/try-a-new-version
       - file: how-to/deploy
       - file: how-to/share-a-catalog
       - file: how-to/build-an-image

@@ -197,6 +197,33 @@ async def test_what_was_shortened_can_be_recalled(desk):
         assert (await client.answer(*wait_of(asked), "b")).output == [True, 5500]
 
 
+async def test_a_served_shadow_is_held_back_like_any_other(serving):
+    app, paid = quick_app(), []
+
+    @app.tool(side_effect=True)
+    async def pay(amount: int, idempotency_key):
+        paid.append(amount)
+
+    @app.agent(examples=["pay me"], tools="pay")
+    async def old(task):
+        await task.call("pay", amount=1)
+        return "Paid."
+
+    async def new(task):
+        await old(task)
+        await task.call("pay", amount=2)
+
+    app._data["agents"]["new"] = {"shadow_of": "old", "http": await serving(new, key=None)}
+    async with app.serving() as client:
+        result = await client.run("pay me", intent="old")
+
+        async def compared():
+            return [e.data for e in await client.trace(result.request_id) if e.type == "shadowed"]
+
+        [event] = await until(compared)
+    assert (paid, event["shadow"]["effects"]) == ([1], ['pay {"amount":1}', 'pay {"amount":2}'])
+
+
 def turn():
     lists = ("unresolved", "questions", "replies", "failures", "history", "earlier")
     task = dict.fromkeys(View.model_fields, "") | {name: [] for name in lists}

@@ -15,3 +15,7 @@ def test_a_shared_catalog_is_compared_applied_and_rolled_back(tmp_path):
 def test_a_served_agent_answers_a_worker(tmp_path):
     [port] = free_ports(1)
     follow(section("how-to/serve-an-agent-apart.md"), tmp_path, {"8710": str(port)})
+
+
+def test_a_shadow_is_compared_with_its_agent(tmp_path):
+    follow(section("how-to/try-a-new-version.md"), tmp_path)

@@ -231,7 +231,7 @@ def _ladder(catalog: Catalog) -> Iterator[Problem]:
     An agent that takes over may have no side effect or permission that the agents before it lack.
     """
     policy = catalog.policy
-    held = {capability for agent in catalog.agents.values() for capability in agent.capabilities}
+    held = {capability for agent in catalog.serving.values() for capability in agent.capabilities}
     for capability in dict.fromkeys([*policy.stand_ins, *policy.stand_ins.values()]):
         if capability not in held:
             message = f"no agent has {capability}{did_you_mean(capability, held)}"

@@ -20,6 +20,7 @@ from shunter.catalog import (
     function_checks,
     includes,
     schema_errors,
+    shadow_checks,
     tool_checks,
     undo_checks,
 )
@@ -55,7 +56,7 @@ class Project:
             raise
         problems = [*checks.problems(catalog), *tool_checks.problems(catalog)]
         problems += approval_checks.problems(catalog)
-        problems += undo_checks.problems(catalog)
+        problems += [*undo_checks.problems(catalog), *shadow_checks.problems(catalog)]
         if not any(problem.error for problem in problems):  # It applies the catalog's schemas.
             problems += condition_checks.problems(catalog)
         if catalog.schema_ != (expected := schema_of(Catalog)):
@@ -161,7 +162,7 @@ class Project:
                 named.append((["tools", name, "reconcile"], tool.reconcile))
         if "validator" in roles:
             named += [(["policy", "validators"], name) for name in policy.validators]
-            for name, agent in catalog.agents.items():
+            for name, agent in catalog.serving.items():
                 named += [(["agents", name, "validators"], check) for check in agent.validators]
         if "keeper" in roles:
             named.append((["policy", "on_review"], policy.on_review))

@@ -46,7 +46,7 @@ def _success_problems(location: Location, pattern: str) -> Iterator[Problem]:
 
 def _may_skip(tool: str, catalog: Catalog) -> str | None:
     """Return an agent whose answer is accepted without this tool, which it may call."""
-    for name, agent in catalog.agents.items():
+    for name, agent in catalog.serving.items():
         for title, capability in agent.capabilities.items():
             tools = catalog.tools_for(name, [title])
             if tool in tools and len(tools) > 1 and tool not in capability.required_tools:

@@ -138,7 +138,7 @@ def load(catalog: str) -> "Project":
 
 
 def warn_of_idle_agents(catalog: "Catalog") -> None:
-    for name, agent in catalog.agents.items():
+    for name, agent in catalog.serving.items():
         if not agent.runnable and not agent.review:
             log.warning("The agent %s has no `run`, so its tasks wait until they are due", name)
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 Agent = Annotated[str, Argument(metavar="AGENT", help="Name an agent of the catalog.")]
 
 app = Typer()
-agents = Typer(help="Serve an agent, drain it or bring it back.", no_args_is_help=True)
+agents = Typer(help="Serve, compare, drain or bring back an agent.", no_args_is_help=True)
 agents.add_typer(agent_commands.app)
 app.add_typer(agents, name="agent")
 

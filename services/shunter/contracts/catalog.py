@@ -47,6 +47,20 @@ def _null_as_empty(table: Any) -> Any:
 _entries = BeforeValidator(_null_as_empty)
 
 
+def _with_shadows_filled_in(agents: Any) -> Any:
+    """Give a shadow that lists no capabilities the work of its agent."""
+
+    def filled(agent: Any) -> Any:
+        if not isinstance(agent, dict) or not agent.get("shadow_of") or agent.get("capabilities"):
+            return agent
+        real = agents.get(str(agent["shadow_of"]))
+        real = dict(real) if isinstance(real, dict | Agent) else {}
+        taken = {key: real[key] for key in ("tools", "hands_off_to", "plans") if key in real}
+        return taken | agent | {"capabilities": real.get("capabilities") or []}
+
+    return {n: filled(a) for n, a in agents.items()} if isinstance(agents, dict) else agents
+
+
 def strictest(settings: Iterable[Confirm]) -> Confirm:
     """Return the `confirm` setting that asks the caller most often."""
     return max(settings, key=get_args(Confirm).index, default="when_doubted")
@@ -274,6 +288,11 @@ class Agent(Section):
     """The share of its eligible requests that the agent takes, for trying out a new version. For
     the other requests it is the last resort. A conversation stays on the version that it began on.
     """
+    shadow_of: AgentName | None = None
+    """The agent of which this is a shadow. A shadow takes no request. It repeats that agent's runs,
+    or their `share`, with no side effect, for `shunter agent compare`. If it lists no
+    `capabilities`, it has that agent's, and by default its `tools`, `hands_off_to` and `plans`.
+    """
     review: bool = False
     """Whether the agent stands for people. A request that is routed to it waits for review."""
 
@@ -285,6 +304,8 @@ class Agent(Section):
     @model_validator(mode="after")
     def _runs_one_way(self) -> Self:
         _at_most_one(self, "run", "llm", "http", "a2a")
+        if self.shadow_of and (self.a2a or self.review):
+            raise ValueError("a shadow needs run, llm or http, whose calls Shunter can hold back")
         return self
 
 
@@ -360,7 +381,7 @@ class Catalog(Record, Section):
     """What requests can ask for, by name. There must be at least one."""
     fields: Annotated[dict[Id, FieldSpec], _entries] = {}
     """The named values that requests carry, such as `order_id`."""
-    agents: dict[AgentName, Agent] = {}
+    agents: Annotated[dict[AgentName, Agent], BeforeValidator(_with_shadows_filled_in)] = {}
     """The agents, by name. A name becomes part of a topic's name, so it may have only ASCII
     letters, digits, `_` and `-`.
     """
@@ -394,9 +415,18 @@ class Catalog(Record, Section):
         return frozenset(name for pair in pairs for name in pair)
 
     @cached_property
+    def shadows(self) -> dict[str, Agent]:
+        return {name: agent for name, agent in self.agents.items() if agent.shadow_of}
+
+    @cached_property
+    def serving(self) -> dict[str, Agent]:
+        """Return the agents that are no shadows. Only these may bear on a request."""
+        return {name: agent for name, agent in self.agents.items() if not agent.shadow_of}
+
+    @cached_property
     def canaries(self) -> dict[str, float]:
         """Return the share of each agent that has one above 0."""
-        return {name: agent.share for name, agent in self.agents.items() if agent.share}
+        return {name: agent.share for name, agent in self.serving.items() if agent.share}
 
     def intent(self, name: str) -> Intent:
         """Return the intent of that name, or the one that stands for the capability of that name.
@@ -415,7 +445,7 @@ class Catalog(Record, Section):
         """
         needs = {name: intent.requires or [name] for name, intent in self.intents.items()}
         found = {}
-        for capability in dict.fromkeys(n for a in self.agents.values() for n in a.capabilities):
+        for capability in dict.fromkeys(n for a in self.serving.values() for n in a.capabilities):
             users = [name for name in needs if needs[name] == [capability]]
             users = users or [name for name in needs if capability in needs[name]]
             intents = [self.intents[name] for name in users]
@@ -431,8 +461,8 @@ class Catalog(Record, Section):
     @cached_property
     def known_fields(self) -> dict[str, FieldSpec]:
         """Return the declared fields, and a default one for each input that is not declared."""
-        takers: list[Intent | Agent | Capability] = [*self.intents.values(), *self.agents.values()]
-        takers += [c for agent in self.agents.values() for c in agent.capabilities.values()]
+        takers: list[Intent | Agent | Capability] = [*self.intents.values(), *self.serving.values()]
+        takers += [c for agent in self.serving.values() for c in agent.capabilities.values()]
         return {name: FieldSpec() for taker in takers for name in taker.inputs} | self.fields
 
     def fields_of(self, intent: str) -> list[str]:
@@ -488,18 +518,19 @@ class Catalog(Record, Section):
 
     @property
     def staffed(self) -> list[str]:
-        """Return the names of the agents that have a task topic: all that do not stand
-        for people.
+        """Return the names of the agents that have a task topic: all but shadows, and those that
+        stand for people.
         """
-        return [name for name, agent in self.agents.items() if not agent.review]
+        return [name for name, agent in self.serving.items() if not agent.review]
 
     def requires(self, intent: str) -> list[str]:
         """Return the capabilities that an agent needs to serve the intent."""
         return self.intent(intent).requires or [intent]
 
     def serves(self, agent: str, intent: str) -> bool:
-        """Return whether the agent has every capability that the intent requires."""
-        return all(name in self.agents[agent].capabilities for name in self.requires(intent))
+        """Return whether the agent has every capability that the intent needs, and is no shadow."""
+        held = self.agents[agent].capabilities
+        return agent not in self.shadows and all(name in held for name in self.requires(intent))
 
     def agents_with(self, capabilities: list[str]) -> list[str]:
         """Return the names of the agents that have all of these capabilities."""
@@ -509,7 +540,7 @@ class Catalog(Record, Section):
     @cached_property
     def _agents_by_capability(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
-        for name, agent in self.agents.items():
+        for name, agent in self.serving.items():
             for capability in agent.capabilities:
                 found.setdefault(capability, []).append(name)
         return found
@@ -542,6 +573,8 @@ class Catalog(Record, Section):
         """Return the media types that an agent is given. A stand-in gets only its own."""
         if agent not in self.agents:
             return []
+        if (real := self.agents[agent].shadow_of) in self.serving:
+            return self.attachments_for(real, intent)
         shared = self.intent(intent).attachments if self.serves(agent, intent) else []
         return self.agents[agent].attachments + shared
 
@@ -554,7 +587,7 @@ class Catalog(Record, Section):
     @cached_property
     def media_types(self) -> list[str]:
         """Return every media type that an intent or an agent lists."""
-        takers: list[Intent | Agent] = [*self.intents.values(), *self.agents.values()]
+        takers: list[Intent | Agent] = [*self.intents.values(), *self.serving.values()]
         return list(dict.fromkeys(kind for taker in takers for kind in taker.attachments))
 
     def validators_of(self, agent: str) -> list[str]:
@@ -563,7 +596,7 @@ class Catalog(Record, Section):
 
     def validates_all(self, agent: str | None = None) -> bool:
         """Return whether a caller gets only checked words from this agent, or from any at all."""
-        agents = [agent] if agent else self.agents
+        agents = [agent] if agent else self.serving
         return self.policy.validators_see == "all" and any(map(self.validators_of, agents))
 
     def inputs_for(self, agent: str, capabilities: list[str]) -> list[str]:

@@ -29,6 +29,7 @@ EventType = Literal[
     "woke",
     "settled",
     "marked",
+    "shadowed",
 ]
 
 

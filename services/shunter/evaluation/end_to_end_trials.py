@@ -52,7 +52,7 @@ def run_all(cases: Iterable[Case], project: Project) -> list[Trial]:
             if dirty or left_over or number % _CASES_PER_HARNESS == 0:
                 stack.close()
                 harness = None
-            elif len(catalog.agents) > 1 or results[-1].status != "completed":
+            elif len(catalog.serving) > 1 or results[-1].status != "completed":
                 # Move the clock on until the router has forgotten the agents' results.
                 harness.advance(max(policy.window, 3 * policy.circuit.cooldown) + policy.lease)
     return trials

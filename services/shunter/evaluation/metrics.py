@@ -6,7 +6,6 @@ A metric is None if the cases cannot give it. docs/how-to/evaluate-routing.md de
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import groupby
-from math import ceil
 from statistics import fmean
 from typing import Any
 
@@ -15,6 +14,7 @@ from shunter.evaluation.answer_checks import answer_problems, call_problems
 from shunter.evaluation.cases import NONE
 from shunter.evaluation.costs import HIGHER_IS_BETTER, OBJECTIVE, Costs
 from shunter.evaluation.trial import Trial, by_case, problems, violations
+from shunter.system.percentiles import percentile
 
 Metrics = dict[str, float | None]
 Trials = Sequence[Trial]
@@ -53,10 +53,10 @@ def measure(
         "call_success": _mean(not call_problems(c, w) for c, w in works if c.expects_calls),
         "answer_success": _mean(not answer_problems(c, w) for c, w in works if c.expects_answer),
         "pass_every_time": _mean(steady) if repeat else None,
-        "latency_p50_ms": _percentile(timed, 50),
-        "latency_p95_ms": _percentile(timed, 95),
-        "task_p50_seconds": _percentile([run.seconds for run in runs], 50),
-        "task_p95_seconds": _percentile([run.seconds for run in runs], 95),
+        "latency_p50_ms": percentile(timed, 50),
+        "latency_p95_ms": percentile(timed, 95),
+        "task_p50_seconds": percentile([run.seconds for run in runs], 50),
+        "task_p95_seconds": percentile([run.seconds for run in runs], 95),
         "cost": _mean(run.cost for run in runs),
         "tokens": _mean(run.tokens for run in runs),
     }
@@ -124,10 +124,6 @@ def curve(trials: Trials) -> list[dict[str, float]]:
 def _mean(values: Iterable[float]) -> float | None:
     listed = list(values)
     return fmean(listed) if listed else None
-
-
-def _percentile(values: list[float], rank: int) -> float | None:
-    return sorted(values)[ceil(len(values) * rank / 100) - 1] if values else None
 
 
 def _calibration_error(trials: Trials) -> float | None:

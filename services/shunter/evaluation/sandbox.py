@@ -122,7 +122,8 @@ def _agents(catalog: Catalog, agents: dict[str, Any]) -> dict[str, Any]:
     if not agents:
         everything = sorted({c for intent in catalog.intents for c in catalog.requires(intent)})
         return {"anyone": {"run": _ANSWER, "capabilities": everything, "max_risk": "high"}}
-    for name, agent in catalog.agents.items():
+    agents = {name: agents[name] for name in catalog.serving}
+    for name, agent in catalog.serving.items():
         if is_stubbed(agent):
             capabilities = {
                 title: capability.model_dump(include={"inputs", "input_schema"})

@@ -15,9 +15,11 @@ from shunter.gateway.service import outage_timeout
 from shunter.ledger.index.usage import Usage, dimensions_in, totals
 from shunter.ledger.tenant_standings import standings
 from shunter.operations.bulk import Bulk, BulkReport, carry_out, choose
+from shunter.operations.shadow_report import ShadowReport, compare
 from shunter.system.clock import ago
 
 _BULK_SECONDS, _BULK_REQUESTS = 30, 10_000
+_COMPARE_SECONDS = 60
 
 router = APIRouter(prefix="/v1", responses=openapi.PROBLEMS)
 
@@ -88,3 +90,34 @@ async def usage(
         raise Problem("invalid", str(error)) from None
     async with outage_timeout():
         return await totals(service.ledger, groups, start, caller.scope(tenant))
+
+
+@router.get("/shadows/{shadow}")
+async def compare_shadow(
+    shadow: str,
+    caller: Operator,
+    service: Service,
+    since: Annotated[str | None, Query(description="How far to go back, such as 2h.")] = None,
+    tenant: Annotated[str | None, Query(description="Include only this tenant.")] = None,
+    limit: Annotated[int, Query(ge=1, le=10_000, description="Requests to read.")] = 10_000,
+    examples: Annotated[int, Query(ge=0, le=1000, description="Runs to show.")] = 10,
+) -> ShadowReport:
+    """For an operator: compare a shadow's runs with those of the agent that it shadows."""
+    view, tenant = service.view, caller.scope(tenant)
+    try:
+        start = None if since is None else ago(since, view.clock())
+    except ShunterError as error:
+        raise Problem("invalid", str(error)) from None
+    async with outage_timeout("The ledger was too slow. Try a lower limit.", _COMPARE_SECONDS):
+        try:
+            return await compare(
+                service.ledger,
+                view.catalog,
+                shadow,
+                since=start,
+                tenant=tenant,
+                limit=limit,
+                examples=examples,
+            )
+        except Refused as error:
+            raise Problem("not_found", str(error)) from None

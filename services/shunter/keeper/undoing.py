@@ -202,7 +202,7 @@ def _agents_for(claim: Claim, ctx: DecisionContext) -> list[str]:
     catalog = ctx.catalog
     able = [
         name
-        for name, agent in catalog.agents.items()
+        for name, agent in catalog.serving.items()
         if not agent.review
         if name == claim.agent or claim.tool in catalog.tools_for(name, list(agent.capabilities))
     ]

@@ -32,6 +32,7 @@ _NAMES = {
     "interrupted": "interrupt {outcome}",
     "woke": "wake {kind}",
     "settled": "settle {status}",
+    "shadowed": "shadow {agent}",
 }
 # These keys can hold callers' words. Those stay on the `events` topic, because that has ACLs and a
 # trace store seldom does.
@@ -48,6 +49,8 @@ _NOT_IN_SPANS = {
     "after",
     "detail",
     "error",
+    "real",
+    "shadow",
     "model_calls",  # Each has a span of its own.
 }
 _CALL_ATTRIBUTES = {

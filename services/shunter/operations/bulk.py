@@ -122,8 +122,8 @@ class BulkReport(Model):
 
 async def choose(bus: Bus, ledger: Ledger, bulk: Bulk) -> BulkReport:
     """Find the requests that the action applies to, and change nothing."""
-    if bulk.to and (catalog := await catalog_in_force(bus)) and bulk.to not in catalog.agents:
-        raise Refused(f"The catalog has no agent {bulk.to}. It has: {', '.join(catalog.agents)}.")
+    if bulk.to and (catalog := await catalog_in_force(bus)) and bulk.to not in catalog.serving:
+        raise Refused(f"The catalog has no agent {bulk.to}. It has: {', '.join(catalog.serving)}.")
     keys, chosen = await selection.find(ledger, bulk, bulk.statuses), list[Chosen]()
     for start in range(0, len(keys), _READ_AT_ONCE):
         matching = await _matching(ledger, bulk, keys[start : start + _READ_AT_ONCE])

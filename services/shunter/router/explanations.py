@@ -18,7 +18,7 @@ def explain(routing: Routing, ctx: DecisionContext) -> tuple[str, dict[str, Any]
     """Return the decision as a sentence and as data, for its event and for `shunter route`."""
     goal, next_, candidates = routing.packet.goal, routing.next, routing.choice.candidates
     able = {candidate.agent for candidate in candidates}
-    unable = [name for name in ctx.catalog.agents if name not in able] if goal.intent else []
+    unable = [name for name in ctx.catalog.serving if name not in able] if goal.intent else []
     data: dict[str, Any] = {"intent": goal.intent or None}
     data |= {"confidence": goal.confidence, "layer": goal.layer}
     data["scores"] = goal.scores or None

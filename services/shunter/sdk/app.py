@@ -81,7 +81,7 @@ class Shunter(BlockingClient, App):
             intent = {key: value for key, value in settings.items() if key in _INTENT_ONLY}
             agent = {key: value for key, value in settings.items() if key not in _INTENT_ONLY}
             agent = {"description": inspect.getdoc(function) or ""} | agent | {"run": function}
-            if intent or "capabilities" not in agent:
+            if intent or not agent.keys() & {"capabilities", "shadow_of"}:
                 wanted = agent.setdefault("capabilities", [title])
                 wanted = [wanted] if isinstance(wanted, str) else list(wanted)
                 shared = {key: agent[key] for key in _SHARED_WITH_INTENT if key in agent}

@@ -31,6 +31,7 @@ from shunter.ledger.store import Ledger
 from shunter.observability import current_request, tracing
 from shunter.observability.request_history import history_of
 from shunter.operations.bulk import Bulk, BulkReport, carry_out, choose
+from shunter.operations.shadow_report import ShadowReport, compare
 from shunter.operations.status import catalog_in_force, tenant_standings
 from shunter.runtime.background_tasks import cancel_and_wait
 from shunter.sdk import conversations, lookups
@@ -322,6 +323,23 @@ class Client:
         groups, ledger = dimensions_in(by), await self._opened_ledger()
         await ledger.database.clock.synchronise()
         return await totals(ledger, groups, ago(since, ledger.database.clock()), tenant)
+
+    async def compare(
+        self,
+        shadow: str,
+        since: str | None = None,
+        *,
+        tenant: str | None = None,
+        limit: int = 10_000,
+        examples: int = 10,
+    ) -> ShadowReport:
+        """Compare a shadow with its agent in the latest `limit` requests, from the ledger."""
+        ledger, catalog = await self._opened_ledger(), await catalog_in_force(self._bus)
+        await ledger.database.clock.synchronise()
+        start = None if since is None else ago(since, ledger.database.clock())
+        return await compare(
+            ledger, catalog, shadow, since=start, tenant=tenant, limit=limit, examples=examples
+        )
 
     async def standing(self, tenant: str = DEFAULT_TENANT) -> Standing:
         """Return where a tenant stands against its `max_open` and its `budget`, from the ledger."""

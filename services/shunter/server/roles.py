@@ -53,7 +53,7 @@ class Roles:
         """Return the catalog's agents that this process runs."""
         return [
             name
-            for name, agent in catalog.agents.items()
+            for name, agent in catalog.serving.items()
             if "worker" in self.services
             and agent.runnable
             and not agent.review

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 
 from shunter.contracts.base import clip
-from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Packet
 from shunter.contracts.report import (
     Answer,
@@ -22,7 +21,8 @@ from shunter.contracts.verdict import End, Fork, Hold, Next, Recover, Route, Ver
 from shunter.core import fleet
 from shunter.core.decision import Decision, DecisionContext, attempt_data
 from shunter.core.fleet import CallOutcome
-from shunter.core.rules import consent, facts, handoffs, pauses, plans, replies, schemas
+from shunter.core.rules import consent, facts, handoffs, pauses, plans, replies
+from shunter.core.rules.answers import check_answer
 from shunter.core.rules.handoffs import NotAllowed
 from shunter.validator import false_success
 from shunter.validator.contradictions import contradiction
@@ -111,7 +111,8 @@ def _check(packet: Packet, report: Report, ctx: DecisionContext) -> Failure | No
         if isinstance(report.action, Consult):
             plans.plan_from("consult", packet, ctx.catalog)
         if isinstance(report.action, Answer):
-            _check_answer(packet, report, report.action, ctx.catalog)
+            step = packet.step
+            check_answer(step.agent, step.capabilities, report.action, report.calls, ctx.catalog)
         if isinstance(report.action, Handoff):
             _check_handoff(packet, report, report.action, ctx)
         if problem := contradiction(packet, report, ctx.catalog):
@@ -120,24 +121,6 @@ def _check(packet: Packet, report: Report, ctx: DecisionContext) -> Failure | No
         failure = Failure(kind="quality", reason=refusal.reason, detail=clip(str(refusal)))
         return failure.but(excused=refusal.reason == "capability_removed")
     return None
-
-
-def _check_answer(packet: Packet, report: Report, answer: Answer, catalog: Catalog) -> None:
-    step = packet.step
-    if len(catalog.capabilities(step.agent, step.capabilities)) < len(step.capabilities):
-        # Without this check, the answer would pass as one that needs no tool and has no schema.
-        raise NotAllowed("capability_removed", f"{step.agent} no longer has the capability")
-    tools = catalog.tools_for(step.agent, step.capabilities)
-    called = {call.tool for call in report.calls if call.ok}
-    if tools and not tools & called:
-        raise NotAllowed("no_evidence", f"no successful call to {' or '.join(sorted(tools))}")
-    for capability in catalog.capabilities(step.agent, step.capabilities):
-        if skipped := [tool for tool in capability.required_tools if tool not in called]:
-            raise NotAllowed("no_evidence", f"no successful call to {' and '.join(skipped)}")
-        if capability.output_schema is not None:
-            value = answer.text if answer.output is None else answer.output
-            if problem := schemas.violation(capability.output_schema, value):
-                raise NotAllowed("output_schema", problem)
 
 
 def _check_handoff(packet: Packet, report: Report, handoff: Handoff, ctx: DecisionContext) -> None:

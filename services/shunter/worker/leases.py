@@ -5,6 +5,7 @@ Both go to the ledger in batches.
 
 import asyncio
 import logging
+from collections.abc import Callable
 from functools import partial
 
 from shunter.contracts.packet import Packet
@@ -28,7 +29,15 @@ def _lease(packet: Packet) -> Lease:
 
 
 class Leases:
-    def __init__(self, view: ClusterView, ledger: Ledger, outbox: Outbox) -> None:
+    def __init__(
+        self,
+        view: ClusterView,
+        ledger: Ledger,
+        outbox: Outbox,
+        reported: Callable[[Run, Report], None],
+    ) -> None:
+        """`reported` is called once a run's report has been published, and must not block."""
+        self._reported = reported
         self._view, self._ledger, self._outbox = view, ledger, outbox
         self._ctx = partial(view.ctx, "worker")
         self._loop = asyncio.get_running_loop()  # `take_turn` may be called on SQLite's thread.
@@ -80,7 +89,8 @@ class Leases:
             with one_round():
                 for part in decided:
                     await self._outbox.publish(part, began)
-            for _ in batch:
+            for run, report in batch:
+                self._reported(run, report)
                 self._reports.task_done()
 
     async def _finish(self, batch: list[tuple[Run, Report]]) -> list[Decided]:

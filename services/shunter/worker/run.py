@@ -8,11 +8,13 @@ import traceback
 import weakref
 from contextlib import nullcontext, suppress
 from contextvars import ContextVar
+from copy import deepcopy
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple, Protocol
 
 from shunter.bus.interface import Bus
 from shunter.catalog.code_loader import CodeLoader
+from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import digest
 from shunter.contracts.file import files_from
 from shunter.contracts.json_data import plain, plain_fields
@@ -23,6 +25,7 @@ from shunter.core import held_tasks
 from shunter.core.ledger_entry import Entry
 from shunter.core.message import Message
 from shunter.core.rules.masking import Mask
+from shunter.core.shadows import shadows_of
 from shunter.ledger.store import Ledger
 from shunter.observability import current_request, tracing
 from shunter.observability.model_calls import CallLog
@@ -52,7 +55,30 @@ from shunter.worker.transcripts import Transcripts
 
 log = logging.getLogger(__name__)
 
-CURRENT: ContextVar["weakref.ref[Run]"] = ContextVar("shunter_run")
+
+class Runner(Protocol):
+    """This is a run, or a shadow's."""
+
+    packet: Packet
+
+
+class Given(NamedTuple):
+    """This is what a run began with, which is kept for its shadows."""
+
+    shadows: list[str]
+    packet: Packet
+    catalog: Catalog
+    task: Task
+    made: list[tuple[str, dict[str, Any]]]
+    context: AgentContext
+
+
+def copy_of(task: Task) -> Task:
+    """Return a task that shares only its runtime with this one."""
+    return deepcopy(task, {id(task._runtime): task._runtime})
+
+
+CURRENT: ContextVar["weakref.ref[Runner]"] = ContextVar("shunter_run")
 """The run that the code in this context belongs to."""
 _HELD_UP_SECONDS = 0.5
 
@@ -91,6 +117,7 @@ class Run:
         self._files = TaskFiles(ledger.files, self.packet, view.clock, self.tools.end)
         self.job: Job | None = None
         """The agent's own function, which may outlive the run."""
+        self.given: Given | None = None
         self.ended_at = entry.branch.since
         """When the run ended, once it has. Its report may be stored a good deal later."""
         self.held_up = 0.0
@@ -190,6 +217,9 @@ class Run:
                 detail = f"{accepts} said no"
                 self.tools.end(Failure(kind="capability", reason="not_accepted", detail=detail))
         await self.tools.make_approved_call()
+        if self._catalog.shadows and (names := shadows_of(self.packet, self._catalog)):
+            began_with = copy_of(task), self.made(), self._context
+            self.given = Given(names, self.packet, self._catalog, *began_with)
         self.job = Job(self._code.for_agent(self._catalog, self.packet.step.agent), task)
         return await self._files.keep(await self._wait(self.job))
 

@@ -19,6 +19,7 @@ from shunter.worker.leases import Leases
 from shunter.worker.reconciliation import Reconciliation
 from shunter.worker.remote_health import watch_remote_agents
 from shunter.worker.run import Run
+from shunter.worker.shadows import Shadows
 from shunter.worker.task_consumer import TaskConsumer
 from shunter.worker.tool_queues import ToolQueues
 from shunter.worker.undo_runner import UndoRunner
@@ -42,7 +43,8 @@ class Worker(Service):
         A process that is `alone` has no other to take its tasks while its event loop is blocked.
         """
         self._view, self._code, self._agents = view, code, agents
-        self._leases = leases = Leases(view, ledger, outbox)
+        self._shadows = Shadows(outbox, code, spawn)
+        self._leases = leases = Leases(view, ledger, outbox, self._shadows.follow)
         self._watchdog = Watchdog(view, None if alone else ledger, leases.runs)
         self._queues = ToolQueues(view, ledger, spawn)
         reconciliation = Reconciliation(view, ledger, outbox, code, self._queues)
@@ -83,3 +85,4 @@ class Worker(Service):
         while working := {task for c in self._by_agent.values() for task in c.working}:
             await asyncio.wait(working)
         await self._leases.drain()
+        await self._shadows.drain()

@@ -275,7 +275,7 @@ class ToolCaller:
             raise Stopped
         ending = await turn.start(call).within(tool.timeout)
         if ending.error is not None:
-            raise _catchable(ending.error)
+            raise catchable(ending.error)
         return _Answered(tool_result(ending.value))
 
     async def _call_side_effect(
@@ -359,7 +359,7 @@ class ToolCaller:
             self.end(Escalation(reason=reason))
 
 
-def _catchable(error: BaseException) -> Exception:
+def catchable(error: BaseException) -> Exception:
     """Return the error as one that an agent can catch, so `sys.exit()` cannot end the worker."""
     if isinstance(error, Exception) and not isinstance(error, StopIteration):
         return error

@@ -20,7 +20,7 @@ from shunter.core import blocked_loop
 from shunter.ledger.store import Ledger
 from shunter.runtime.cluster_view import ClusterView
 from shunter.system.batch_isolation import describe_failure
-from shunter.worker.run import CURRENT, Run
+from shunter.worker.run import CURRENT, Run, Runner
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +69,7 @@ class Watchdog:
                     self._report(culprit, runs, now)
             last, looked = task, now
 
-    def _report(self, culprit: Run, runs: Collection[Run], now: datetime) -> None:
+    def _report(self, culprit: Runner, runs: Collection[Run], now: datetime) -> None:
         notes = [
             (run.packet.key, *blocked_loop.note(run.packet, run is culprit, now)) for run in runs
         ]
@@ -87,7 +87,7 @@ class Watchdog:
         )
 
 
-def _run_of(task: asyncio.Task[Any]) -> Run | None:
+def _run_of(task: asyncio.Task[Any]) -> Runner | None:
     """Return the run that a task works for, even if the agent started that task itself."""
     if sys.version_info >= (3, 12):
         context = task.get_context()

@@ -174,7 +174,7 @@ def _outputs(step: PlanStep, catalog: Catalog) -> set[str]:
     if step.work is None or step.for_each is not None:
         return set()
     wanted = catalog.requires(step.work)
-    capabilities = [c for agent in catalog.agents for c in catalog.capabilities(agent, wanted)]
+    capabilities = [c for agent in catalog.serving for c in catalog.capabilities(agent, wanted)]
     return {name for c in capabilities for name in (c.output_schema or {}).get("properties", ())}
 
 

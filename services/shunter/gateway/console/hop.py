@@ -77,7 +77,8 @@ class Hop:
 
     @property
     def ended(self) -> datetime:
-        return max(self.until or self.began, *(event.at for event in self.events))
+        own = (event.at for event in self.events if event.type != "shadowed")
+        return max([self.until or self.began, *own])
 
     @property
     def seconds(self) -> float:

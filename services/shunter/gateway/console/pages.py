@@ -153,7 +153,7 @@ async def agents(request: Request, console: Console, given: Form) -> Response:
         sums=sums,
         execution=next(rate for rate in rates.RATES if rate.name == "execution"),
         drained=drained,
-        traffic=graph_layout.traffic([*catalog.agents], _flows(catalog, sums)),
+        traffic=graph_layout.traffic([*catalog.serving], _flows(catalog, sums)),
     )
 
 
@@ -201,7 +201,7 @@ def _flows(catalog: Catalog, sums: Mapping[str, Mapping[str, float]]) -> list[gr
     """
     tasks = {
         ("handoff", sender, to): 0
-        for sender, agent in catalog.agents.items()
+        for sender, agent in catalog.serving.items()
         for name in agent.hands_off_to
         for to in ([name] if name in catalog.agents else catalog.agents)
         if to != sender and (to == name or catalog.serves(to, name))

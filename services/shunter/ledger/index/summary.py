@@ -59,6 +59,8 @@ class Summary:
 
     def note(self, event: Event) -> None:
         kind, branch, data, at = event.type, event.branch, event.data, event.at.timestamp()
+        if kind == "shadowed":  # It is no part of the request's own time or state.
+            return
         self.earliest, self.latest = min(self.earliest, at), max(self.latest, at)
         if kind == "received":
             # PostgreSQL's text cannot hold a NUL.
