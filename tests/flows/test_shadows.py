@@ -291,3 +291,10 @@ def test_a_shadow_that_could_not_work_is_refused(agent, keys, message):
 
 def test_a_shadow_waits_for_the_end_of_an_upgrade():
     assert "agents.new.shadow_of" in last_release.new_keys(desk(refund)._project().catalog)
+
+
+def test_a_shadow_with_nothing_to_run_is_warned_of():
+    app = desk(refund)
+    assert "a shadow needs" not in str(app._project().warnings)
+    app._data["agents"]["new"]["run"] = None
+    assert "agents.new: a shadow needs run, llm or http" in str(app._project().warnings)

@@ -19,6 +19,8 @@ def problems(catalog: Catalog) -> Iterator[Problem]:
             yield Problem([*here, "shadow_of"], message)
         else:
             yield from _beyond(name, of, catalog)
+        if not shadow.runnable:
+            yield Problem(here, "a shadow needs run, llm or http", error=False)
         for key in (key for key in _ONLY_FOR_REAL_RUNS if getattr(shadow, key)):
             yield Problem([*here, key], "it has no effect while this is a shadow", error=False)
         yield from _named_as_a_target(name, catalog)
