@@ -25,6 +25,7 @@ from shunter.contracts.packet import Packet
 from shunter.contracts.verdict import Next, Verdict
 from shunter.core import transitions
 from shunter.core.decision import DecisionContext
+from shunter.core.last_release import without_new_fields
 from shunter.core.ledger_entry import Branch, Entry
 from shunter.core.rules import facts
 from shunter.core.transitions import BranchState
@@ -36,8 +37,16 @@ def admits(entry: Entry | None, packet: Packet, *states: BranchState) -> TypeGua
         entry is not None
         and entry.state == "open"
         and entry.branch.state in states
-        and entry.packet == packet
+        and (entry.packet == packet or _is_as_relayed(entry.packet, packet))
     )
+
+
+def _is_as_relayed(stored: Packet, packet: Packet) -> bool:
+    """Return whether the packet is the stored one, as a process of the last release passes it on.
+
+    That release keeps the fields that it does not know, except in a request and in a command.
+    """
+    return stored.version == packet.version and without_new_fields(stored) == packet
 
 
 def accept(entry: Entry | None, verdict: Verdict, ctx: DecisionContext) -> Packet | None:

@@ -14,6 +14,7 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any
 
 from shunter.bus.interface import Bus
+from shunter.contracts.base import Record
 from shunter.contracts.command import Command
 from shunter.contracts.dead_letter import DeadLetter
 from shunter.contracts.file import File
@@ -183,6 +184,7 @@ class GatewayService:
             waits = entry.result.waits if entry.result else []
             asked = next((each for each in waits if each.wait_id == command.wait_id), None)
             authorization.check_answerer(caller, entry.packet.request, asked, self.view.catalog)
+        await self._refuse_if_too_new(command)
         files, command = command.attachments, command.light
         message = _message(command, traceparent)
         async with self._watching(caller, key, True) as news:
@@ -198,6 +200,7 @@ class GatewayService:
     ) -> Receipt:
         """Publish a signal, and wait until the keeper has it, or raise a `Problem`."""
         signal = authorization.signal_from(caller, fields, idempotency_key)
+        await self._refuse_if_too_new(signal)
         message = _message(signal, None)
         untaken = "No keeper has taken the signal. Send it again with the same id or key."
         with self.rate_limiter.holding(caller):
@@ -211,6 +214,7 @@ class GatewayService:
 
     async def session_command(self, caller: Caller, command: SessionCommand) -> None:
         """Publish a session command, and wait until it has been applied, or raise a `Problem`."""
+        await self._refuse_if_too_new(command)
         untaken = "No keeper has taken the command. Send it again with the same id or key."
         with self.rate_limiter.holding(caller):
             async with outage_timeout(untaken):
@@ -271,6 +275,7 @@ class GatewayService:
         if await is_purged(self.ledger, key):
             detail = "That id was used for a request which has ended, and is no longer kept."
             raise Problem("conflict", detail)
+        await self._refuse_if_too_new(request)
         if request.session_id and not (caller.may(VOUCH) or caller.context):
             await self._check_successor(caller, (request.tenant, request.session_id))
         if self.view.catalog.policy.tenants and not await self._submissions.find(key):
@@ -283,6 +288,13 @@ class GatewayService:
             await self.bus.publish([message])
             await self._submissions.mark_sent(key)
         return known.content == content
+
+    async def _refuse_if_too_new(self, record: Record) -> None:
+        if self.view.fleet.upgrading:
+            async with outage_timeout():
+                why = await self.ledger.database.refusal_of(record)
+            if why:
+                raise Problem("refused", why)
 
     async def _check_successor(self, caller: Caller, session: Key) -> None:
         """Check each turn that a new one may take over: those that are open."""

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Hashable, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any, get_args
@@ -18,6 +19,7 @@ from shunter.contracts.verdict import Verdict
 from shunter.core.dead_letters import CRASHED, dead_letter
 from shunter.core.decision import NOTHING, Decision
 from shunter.core.edits import Decide, Edit
+from shunter.core.last_release import UPGRADING
 from shunter.core.mailbox import Mailbox
 from shunter.core.message import Delivery
 from shunter.core.rules.attachments import MISSING
@@ -89,11 +91,8 @@ class CommandConsumer(KeeperConsumer[_Order], GuardedConsumer[_Order]):
         return signal if signal.signal_id else signal.but(signal_id=delivery.place)
 
     async def abandon(self, delivery: Delivery, record: _Order, detail: str) -> Decided:
-        if isinstance(record, Signal):
-            return Decided.of([signals.refuse(delivery, record, CRASHED, detail, self.ctx())])
-        if isinstance(record, SessionCommand):
-            letter = dead_letter(delivery, self.ctx(), CRASHED, detail)
-            return Decided.of([Decision([letter.but(tenant=record.tenant)])])
+        if not isinstance(record, Command):
+            return Decided.of([self._letter(delivery, record, CRASHED, detail)])
         return await super().abandon(delivery, record, detail)
 
     def rounds(self, batch: _Commands) -> list[_Commands]:
@@ -128,6 +127,24 @@ class CommandConsumer(KeeperConsumer[_Order], GuardedConsumer[_Order]):
         return await guards.screen_reply(reply, replying, key[1], packet.wait.question)
 
     async def decide(self, batch: _Commands) -> Decided:
+        if not self.view.fleet.upgrading:
+            return await self._apply(batch)
+        whys = [await self._ledger.database.refusal_of(order) for _, order in batch]
+        allowed = [each for each, why in zip(batch, whys, strict=True) if not why]
+        decided = await self._apply(allowed) if allowed else Decided([], [])
+        letters = [
+            self._letter(*e, UPGRADING, why) for e, why in zip(batch, whys, strict=True) if why
+        ]
+        return replace(decided, messages=[*decided.messages, *Decided.of(letters).messages])
+
+    def _letter(self, delivery: Delivery, order: _Order, cause: str, detail: str) -> Decision:
+        if isinstance(order, Signal):
+            return signals.refuse(delivery, order, cause, detail, self.ctx())
+        key = (order.tenant, order.request_id) if isinstance(order, Command) else None
+        letter = dead_letter(delivery, self.ctx(), cause, detail, key)
+        return Decision([letter.but(tenant=order.tenant)])
+
+    async def _apply(self, batch: _Commands) -> Decided:
         if isinstance(order := batch[0][1], SessionCommand):
             change = partial(self._session_edits, batch[0][0], order)
             return await self._ledger.change(change, self.ctx, from_callers=True)

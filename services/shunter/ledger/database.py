@@ -13,6 +13,7 @@ from urllib.parse import unquote
 from sqlalchemy import Connection, Table, exc, false, update
 from sqlalchemy.dialects import postgresql, sqlite
 
+from shunter.contracts.base import Model
 from shunter.core import last_release
 from shunter.core.last_release import OWN_REVISION
 from shunter.errors import Refused, ShunterError
@@ -196,6 +197,11 @@ class Database:
         """Raise `Refused` for a feature that the last release's processes would mishandle."""
         if await self.is_upgrading():
             raise Refused(last_release.refusal(feature))
+
+    async def refusal_of(self, record: Model) -> str | None:
+        """Say why a record cannot be served until the upgrade is finished, if that is so."""
+        feature = last_release.feature_in(record) if self.upgrading else None
+        return last_release.refusal(feature) if feature and await self.is_upgrading() else None
 
     async def admit_code_since(self, revision: str) -> None:
         """Record the oldest code that may start on this ledger."""

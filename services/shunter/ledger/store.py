@@ -16,13 +16,14 @@ from sqlalchemy import Connection, delete, select, update
 
 from shunter.contracts.codec import digest, dumps, encode
 from shunter.contracts.packet import MAIN
+from shunter.core import last_release
 from shunter.core.decision import Decision, DecisionContext
 from shunter.core.edits import Decide, Edit
 from shunter.core.fence import check_transitions
 from shunter.core.fleet import Dispatch, Fleet
 from shunter.core.ledger_entry import Claim, Entry, Key, PayloadNotLoaded
 from shunter.core.message import Message, messages_of, pack, unpack
-from shunter.ledger import snapshots
+from shunter.ledger import revisions, snapshots
 from shunter.ledger.batches import among
 from shunter.ledger.database import Database
 from shunter.ledger.files import RequestFiles
@@ -161,6 +162,8 @@ class Ledger(LedgerReader):
                 if decision.dispatch:
                     now.fleet.sent(*decision.dispatch, now.now)
                     counted.append((now.fleet, decision.dispatch))
+            if now.upgrading:
+                _refuse_if_unreadable(connection, decisions)
             if admitting:
                 admitting.end(connection)
             if now.policy.tenants:
@@ -337,3 +340,10 @@ class Ledger(LedgerReader):
             await database.write(lambda c: c.execute(database.upsert(payloads), rows))
         finally:
             await database.close()
+
+
+def _refuse_if_unreadable(connection: Connection, decisions: Sequence[Decision]) -> None:
+    """Keep from the last release what it could not read, even if a feature has missed its gate."""
+    found = last_release.unreadable_in(decisions)
+    if found and revisions.read_oldest_code(connection) == last_release.REVISION:
+        raise last_release.TooNew(last_release.refusal(found))

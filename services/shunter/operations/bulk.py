@@ -122,6 +122,8 @@ class BulkReport(Model):
 
 async def choose(bus: Bus, ledger: Ledger, bulk: Bulk) -> BulkReport:
     """Find the requests that the action applies to, and change nothing."""
+    if bulk.command == "retry":
+        await ledger.database.refuse_if_upgrading("A retry")
     if bulk.to and (catalog := await catalog_in_force(bus)) and bulk.to not in catalog.serving:
         raise Refused(f"The catalog has no agent {bulk.to}. It has: {', '.join(catalog.serving)}.")
     keys, chosen = await selection.find(ledger, bulk, bulk.statuses), list[Chosen]()

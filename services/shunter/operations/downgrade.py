@@ -21,24 +21,9 @@ from shunter.ledger.store import Ledger
 from shunter.ledger.tables import branches, outbox, requests, signals
 from shunter.operations.status import catalog_in_force
 from shunter.server.upgrade import is_old, listed, refuse_if_shared, running
+from shunter.worker import effect_keys
 
 _PAGE = 500
-_FEATURES = {
-    "a sleep or a signal": "Pause Step.woke Wait.kind=signal Wait.signal Wait.key",
-    "a timer": "Wait.kind=timer Request.not_before",
-    "an outage": "Wait.kind=outage Goal.outage Step.written_off",
-    "the status pending": "Branch.state=pending Result.status=pending",
-    "a held task": "Step.place",
-    "an undo": """Branch.state=undoing Claim.state=undone Effect.status=undone Claim.undoes
-        Claim.undoing Wait.undo""",
-    "an approval rule": "Wait.needs Wait.approvals Effect.approvals Claim.approvals",
-    "a takeover": "Wait.kind=takeover Wait.by Packet.takeover Result.messages",
-    "files": "Packet.attachments Packet.files_from Answer.files Part.files Command.attachments",
-    "a retry": "Packet.first_try Request.retry_of Result.retry_of",
-    "a guard": "Packet.withheld",
-    "a later message": "Entry.later Packet.gathering Goal.remark",
-}
-_FEATURE_OF = {what: name for name, signs in _FEATURES.items() for what in signs.split()}
 
 
 @dataclass
@@ -49,6 +34,8 @@ class Downgrade:
     forgets: bool
     """Whether ended requests that the last release cannot read are to be removed."""
     to_forget: list[Key] = field(default_factory=list)
+    to_respell: list[Key] = field(default_factory=list)
+    """These hold a `once_per` name under a spelling that the last release would not look for."""
 
     @property
     def policy(self) -> Policy:
@@ -68,6 +55,8 @@ async def downgrade(
         opening = f"Shunter {last_release.NAME} cannot take over, since these are in use:"
         raise ShunterError("\n  ".join([opening, *in_use]))
     if not dry_run:
+        for key in plan.to_respell:
+            await ledger.claim(key, lambda entry, _: (_respelt(entry, plan.catalog), None))
         if kept := await purge.purge_now(ledger, plan.to_forget, plan.policy.retention.ids):
             raise ShunterError(
                 f"{kept} of the ended requests cannot be removed, since the outcome of a side "
@@ -95,7 +84,11 @@ async def _requests(plan: Downgrade) -> AsyncIterator[str]:
         has_ended = entry.state in ("ended", "forestalled")
         for new in last_release.new_in_entry(entry):
             if new.is_unreadable or not has_ended:
-                users[has_ended, _FEATURE_OF.get(new.what, new.what)][key] = None
+                users[has_ended, new.feature][key] = None
+        if not has_ended and _has_a_folded_key(entry, plan.catalog):
+            users[False, "a side effect that the last release would not recognise"][key] = None
+        if _respelt(entry, plan.catalog).claims != entry.claims:
+            plan.to_respell.append(key)
     ended: dict[Key, None] = {}
     for (has_ended, feature), keys in sorted(users.items()):
         ids = listed([request_id for _, request_id in keys])
@@ -106,6 +99,25 @@ async def _requests(plan: Downgrade) -> AsyncIterator[str]:
         else:
             yield f"Ended requests with {feature}: {ids}. Give --forget-ended to remove them."
     plan.to_forget = list(ended)
+
+
+def _has_a_folded_key(entry: Entry, catalog: Catalog | None) -> bool:
+    """The provider knows the key, so it cannot be changed. See `worker/effect_keys.py`."""
+    return any(
+        claim.key != effect_keys.key_for(entry.packet, claim.tool, tool, claim.arguments, {}, ())
+        for claim in entry.claims
+        if catalog and (tool := catalog.tools.get(claim.tool)) and tool.distinct_by
+    )
+
+
+def _respelt(entry: Entry, catalog: Catalog | None) -> Entry:
+    """Return the entry with the `once_per` names that the last release would have given."""
+    tenant = entry.packet.request.tenant
+    for claim in entry.claims:
+        if claim.once and catalog and (tool := catalog.tools.get(claim.tool)) and tool.once_per:
+            once = effect_keys.once_as_spelt(tenant, claim.tool, tool, claim.arguments)
+            entry = entry if once == claim.once else entry.with_claim(claim.but(once=once))
+    return entry
 
 
 async def _entries(ledger: Ledger) -> AsyncIterator[tuple[Key, Entry]]:

@@ -20,6 +20,7 @@ from shunter.core.dead_letters import dead_letter
 from shunter.core.decision import NOTHING, Decision, DecisionContext
 from shunter.core.edits import Edit
 from shunter.core.fleet import Dispatch
+from shunter.core.last_release import without_new_fields
 from shunter.core.ledger_entry import Branch, Entry, Key
 from shunter.core.message import Delivery
 from shunter.core.rules import approvers, caller_messages, doubts, grounds, inheritance
@@ -243,7 +244,8 @@ def reroute(
     packet = fence.accept(entry, verdict, ctx)
     if entry is None or packet is None or not isinstance(verdict.next, Route):
         return NOTHING
-    packet = packet.but(goal=goal) if goal else packet
+    if goal and not (goal.remark and ctx.upgrading):
+        packet = packet.but(goal=goal)
     if packet.gathering:  # The burst is over, and `goal` is that of its whole text.
         is_in_doubt = packet.tentative or (packet.goal.layer == "session" and packet.continues)
         whole = {"unresolved": packet.goal.secondary, "tentative": bool(is_in_doubt)}
@@ -268,7 +270,10 @@ def first_packet(
         budget=ctx.budget_for(request),
         canaries=canaries.drawn(request, ctx.catalog),
     )
-    return _inherit(packet, parent, ctx) if parent else packet
+    packet = _inherit(packet, parent, ctx) if parent else packet
+    if ctx.upgrading:  # The last release drops a request's new fields, and refuses them in a plan.
+        return without_new_fields(packet.but(requesters=approvers.requesters(packet)))
+    return packet
 
 
 def _inherit(packet: Packet, parent: Packet, ctx: DecisionContext) -> Packet:

@@ -20,6 +20,7 @@ from shunter.contracts.request import Request
 from shunter.contracts.verdict import End, Verdict, review
 from shunter.core.dead_letters import CRASHED
 from shunter.core.edits import Edit, edit_of
+from shunter.core.last_release import UPGRADING
 from shunter.core.message import Delivery
 from shunter.core.rules.attachments import MISSING
 from shunter.core.screening import Screening
@@ -118,7 +119,9 @@ class RequestConsumer(GuardedConsumer[Request]):
             if original := retried.get((request.tenant, request.retries or "")):
                 return detector.read(request, original.packet.history)
             # What its session makes of a text is decided under the session's lock.
-            return detector.read_alone(request) if request.session_id else detector.read(request)
+            if request.session_id or self.view.fleet.upgrading:  # Small talk is off in an upgrade.
+                return detector.read_alone(request)
+            return detector.read(request)
 
         readings = [partial(read, arrival) for arrival in arrivals]
         named = all(request.intent or request.plan for request in requests)
@@ -126,7 +129,9 @@ class RequestConsumer(GuardedConsumer[Request]):
         admitting = Admitting(ledger, (request.tenant for request in requests))
         admissions: list[Admission] = []
         for arrival, goal in zip(arrivals, goals, strict=True):
-            refusal = await self._keep_files(arrival) if arrival.request.attachments else None
+            refusal = await self._too_new(arrival) if self.view.fleet.upgrading else None
+            if arrival.request.attachments and not refusal:
+                refusal = await self._keep_files(arrival)
             if refusal or isinstance(goal, TextRefused):
                 refusal = refusal or _for_a_person(arrival, str(goal))
                 admissions.append(Admission(arrival, Goal(), refusal=refusal))
@@ -147,6 +152,12 @@ class RequestConsumer(GuardedConsumer[Request]):
         decided = await ledger.change(edits, ctx, limited, from_callers=True)
         self._judge_calls.begin(decided, detector)
         return decided
+
+    async def _too_new(self, arrival: Arrival) -> Refusal | None:
+        """Return the refusal of a request that has to wait until the upgrade is finished."""
+        if why := await self._ledger.database.refusal_of(arrival.request):
+            return Refusal(UPGRADING, why, End(status="rejected", reason=UPGRADING, detail=why))
+        return None
 
     async def _keep_files(self, arrival: Arrival) -> Refusal | None:
         """Store a request's attachments. Return its refusal if it refers to bytes that it lacks."""

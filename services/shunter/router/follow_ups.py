@@ -21,12 +21,14 @@ _LIKELY = 3
 _ASKS_THE_SAME = second_thoughts.wording_of("what how about")
 
 
-def in_context(request: Request, goal: Goal, history: Sequence[Turn], catalog: Catalog) -> Goal:
+def in_context(
+    request: Request, goal: Goal, history: Sequence[Turn], catalog: Catalog, *, chats: bool = True
+) -> Goal:
     """Return the goal of a text that follows these turns. This is quick, and does no I/O."""
     text = request.text
     if goal.layer == "caller" or text == ONLY_FILES:
         return goal
-    if not (request.attachments or _replies_to_an_offer(text, history)):
+    if chats and not (request.attachments or _replies_to_an_offer(text, history)):
         if (chat := with_small_talk(text, goal, catalog)) is not goal:
             return chat
     if not request.session_id and not history:

@@ -20,6 +20,7 @@ from shunter.router.follow_ups import in_context
 from shunter.router.open_turns import OpenTurn, is_open
 from shunter.router.repair.holds import unread
 from shunter.router.repair.message import Message, Reading
+from shunter.router.repair.reading import only_as_an_answer
 from shunter.router.routing import Routing, route
 from shunter.router.takeovers import ForAPerson
 
@@ -51,7 +52,12 @@ class NewTurn:
             assert packet is not None
             request = packet.request.but(attachments=packet.attachments)
             turns = [OpenTurn(e, ctx) for e in reversed(self._turns()) if is_open(e)]
-            if packet.withheld or self.is_refused:
+            if ctx.upgrading:
+                history = sessions.history(recent, ctx.catalog)
+                goal = in_context(request, self.goal, history, ctx.catalog, chats=False)
+                turns = [] if self.is_refused else turns
+                self._reading = only_as_an_answer(Message(request, goal, recent, turns, ctx))
+            elif packet.withheld or self.is_refused:
                 self._reading = unread(Message(request, self.goal, recent, turns, ctx))
             else:
                 history = sessions.history(recent, ctx.catalog)

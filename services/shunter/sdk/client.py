@@ -202,6 +202,7 @@ class Client:
         signal = _checked(Signal, {"name": name, "key": key, "data": data} | ids)
         message = Message.of(signal, tracing.current_traceparent())
         async with asyncio.timeout(timeout):
+            await self._refuse_if_too_new(signal)
             if not self._has_ledger:
                 await self._bus.publish([message])
             elif letter := await send_signal(
@@ -398,6 +399,7 @@ class Client:
         command = _checked(SessionCommand, {"command": verb, "session_id": session_id} | fields)
         async with asyncio.timeout(timeout):
             ledger = await self._opened_ledger()
+            await self._refuse_if_too_new(command)
             await ledger.database.clock.synchronise()
             clock = self._clock or ledger.database.clock
             letter = await conversations.send_command(
@@ -427,8 +429,21 @@ class Client:
             return await self._whole(await next_result(news, message, wanted))
 
     async def _message_for(self, record: Request | Command) -> Message:
+        if record.attachments or (
+            isinstance(record, Request) and (record.not_before or record.retries)
+        ):
+            await self._refuse_if_too_new(record)
         stores = self._has_ledger and has_bytes(record)
         return await message_for(record, await self._opened_ledger() if stores else None)
+
+    async def _refuse_if_too_new(self, record: Record) -> None:
+        """Without the ledger, a client cannot know that an upgrade is under way."""
+        why = None
+        if self._has_ledger:
+            with suppress(ShunterError):  # The services refuse it too, if the ledger is away.
+                why = await (await self._opened_ledger()).database.refusal_of(record)
+        if why:
+            raise Refused(why)
 
     async def _latest_result(
         self, tenant: str, request_id: str, coming: asyncio.Task[Result]

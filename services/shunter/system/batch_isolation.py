@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
+from shunter.core.last_release import TooNew
 from shunter.core.transitions import IllegalTransition
 from shunter.errors import LedgerUnusable, StatementRefused
 
@@ -35,5 +36,7 @@ def describe_failure(who: str, error: BaseException) -> str:
     """Say who raised what, leaving out any message that might quote a caller's data."""
     detail = f"{who} raised {type(error).__name__}"
     return (
-        f"{detail}: {error}" if isinstance(error, StatementRefused | IllegalTransition) else detail
+        f"{detail}: {error}"
+        if isinstance(error, StatementRefused | IllegalTransition | TooNew)
+        else detail
     )

@@ -56,12 +56,16 @@ def key_for(
     arguments: dict[str, Any],
     foldable: Foldable,
     claims: Sequence[Claim],
+    *,
+    as_spelt: bool = False,
 ) -> str:
     """Return the call's idempotency key.
 
     It is the same after a retry, a change of agent or a wait, and in a request that continues this
     one. Only once the effect has been undone is there a new key, since a provider would ignore a
     second call with the old one.
+
+    `as_spelt` makes a new key as release 0.1.0 does, so that its workers find the claim too.
     """
 
     def key(given: dict[str, Any]) -> str:
@@ -71,7 +75,7 @@ def key_for(
     # Release 0.1.0 made a key of the arguments as they were spelt.
     own = (claim for claim in claims if claim.tool == name)
     earlier = (claim.key for claim in own if key(folded(claim.arguments, foldable)) == wanted)
-    found = next(earlier, wanted) if foldable else wanted
+    found = next(earlier, key(arguments) if as_spelt else wanted) if foldable else wanted
     while any(claim.key == found and claim.state == "undone" for claim in claims):
         found = digest(found, "again")
     return found
@@ -92,9 +96,14 @@ def once_for(
     few = sum(letter.isalpha() for each in names for letter in arguments[each]) <= _LETTERS
     spellings = product(*(_spellings(arguments[each], every=few) for each in names))
     return [
-        digest(packet.request.tenant, name, _values(arguments | spelt, tool.once_per))
+        once_as_spelt(packet.request.tenant, name, tool, arguments | spelt)
         for spelt in (dict(zip(names, values, strict=True)) for values in spellings)
     ]
+
+
+def once_as_spelt(tenant: str, name: str, tool: Tool, arguments: dict[str, Any]) -> str:
+    """Return the only `once_per` name that release 0.1.0 looks for."""
+    return digest(tenant, name, _values(arguments, tool.once_per))
 
 
 def _spellings(value: str, *, every: bool) -> list[str]:

@@ -54,6 +54,10 @@ class EffectRunner:
         self._hurry: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         self._finishing = False
 
+    @property
+    def is_upgrading(self) -> bool:
+        return self._ledger.database.upgrading
+
     async def make(
         self, wanted: Claim, terms: ClaimTerms, tool: Tool, call: Callable[[], Any], wait: CallWait
     ) -> tuple[Claim, bool]:

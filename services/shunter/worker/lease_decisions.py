@@ -8,7 +8,7 @@ from shunter.contracts import limits
 from shunter.contracts.base import clip
 from shunter.contracts.codec import digest, dumps, encode, fraction
 from shunter.contracts.packet import Packet
-from shunter.contracts.report import Answer, Failure, Handoff, Planned, Report
+from shunter.contracts.report import Answer, Failure, Handoff, Planned, Proposal, Report
 from shunter.core import fence, held_tasks, payloads
 from shunter.core.decision import NOTHING, Decision, DecisionContext
 from shunter.core.ledger_entry import Entry
@@ -209,6 +209,8 @@ def finish(
     budget = left.but(tokens=left.tokens - report.tokens, cost=left.cost - report.cost)
     packet = fence.next_version(entry, running).but(budget=budget)
     packet = held_tasks.with_time_made_up(packet, waited, ctx) if waited else packet
+    if ctx.upgrading and isinstance(report.action, Proposal) and report.action.to_caller:
+        packet = packet.but(tentative=True)  # Only then does the last release insist on a yes.
     refused = isinstance(report.action, Failure) and report.action.reason == "not_accepted"
     reported = packet.with_step(report=report, ran=not refused)
     if len(encode(reported)) > limits.CALL_BYTES or report.facts:

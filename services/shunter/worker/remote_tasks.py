@@ -17,6 +17,7 @@ It keeps no other agent from taking over, and no result lists it.
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -286,7 +287,8 @@ def _as_expected(status: RemoteStatus, view: ClusterView, packet: Packet) -> Rem
     """
     if status.inline is None or view.catalog.attachments_for(packet.step.agent, packet.step.intent):
         return status
-    return status.with_files_inline()
+    status = status.with_files_inline()
+    return replace(status, files=()) if view.fleet.upgrading else status
 
 
 async def _keep_files(ledger: Ledger, packet: Packet, status: RemoteStatus, clock: Clock) -> None:

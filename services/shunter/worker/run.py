@@ -19,9 +19,18 @@ from shunter.contracts.codec import digest
 from shunter.contracts.file import files_from
 from shunter.contracts.json_data import plain, plain_fields
 from shunter.contracts.packet import Packet
-from shunter.contracts.report import Action, Answer, Consultation, Failure, Pause, Report
+from shunter.contracts.report import (
+    Action,
+    Answer,
+    Consultation,
+    Escalation,
+    Failure,
+    Pause,
+    Report,
+)
 from shunter.contracts.request import Request
-from shunter.core import held_tasks
+from shunter.contracts.verdict import ABORTED
+from shunter.core import held_tasks, last_release
 from shunter.core.ledger_entry import Entry
 from shunter.core.message import Message
 from shunter.core.rules.masking import Mask
@@ -161,6 +170,8 @@ class Run:
         action = self.tools.ended.result()
         if not work.task.done():
             await asyncio.wait([work.task])
+        if self._view.fleet.upgrading and (why := await self._too_new(action)):
+            action = Escalation(reason=why)
         await self._progress.close(whole=not isinstance(action, Failure))
         timed_out = isinstance(action, Failure) and action.reason == "timeout"
         await self.tools.effects.finish(hurry=timed_out)
@@ -181,6 +192,13 @@ class Run:
         )
         await self._record(report)
         return report
+
+    async def _too_new(self, action: Action | Request) -> str | None:
+        """Say why the agent cannot do this until the upgrade is finished, if that is so."""
+        database = self._ledger.database
+        if isinstance(action, Failure) and action.reason == ABORTED:
+            return last_release.refusal("task.abort") if await database.is_upgrading() else None
+        return await database.refusal_of(action)
 
     async def _record(self, report: Report) -> None:
         agent, wanted = self.packet.step.agent, self._catalog.policy.record
@@ -285,6 +303,8 @@ class Run:
             parent
         )
         request = Request.model_validate(given)
+        if self._view.fleet.upgrading and (why := await self._too_new(request)):
+            self.tools.end(Escalation(reason=why))
         if parent.first_try and await self._ledger.read([(tenant, str(request.request_id))]):
             return str(request.request_id)  # The request that this one retries has submitted it.
         with self._files.blaming_no_agent():

@@ -88,6 +88,7 @@ class TaskConsumer(Consumer[Packet | Lookup]):
         if not (slots.free or is_behind or self.backlog.is_holding):
             await slots.changed(_BRISK_SECONDS / 4)
         takes_all = is_behind or self.backlog.is_holding or not slots.free
+        takes_all &= not self.view.fleet.upgrading  # The last release takes no held tasks.
         self._offered = 0 if slots.are_stuck else BATCH if takes_all else min(BATCH, slots.free)
         return self._offered
 
@@ -123,6 +124,7 @@ class TaskConsumer(Consumer[Packet | Lookup]):
             limited = [held_tasks.rate_limit(packet, ctx) is not None for _, packet in tasks]
             # If some have to wait, the scheduler chooses among them all.
             full = self.backlog.is_full or limited.count(False) > self._slots.free
+            full &= not ctx.upgrading
             edits = [
                 edit_of(packet, partial(lease_decisions.hold, self.agent, packet, offset))
                 if full or is_limited

@@ -289,7 +289,7 @@ class ToolCaller:
     ) -> _Answered:
         packet = self._packet
         foldable = effect_keys.foldable(packet, self._catalog, tool, arguments)
-        target = result_of_target = None
+        target, result_of_target, as_spelt = None, None, self.effects.is_upgrading
         if name in self._catalog.tools_in_undos:  # Another step may have made or undone an effect.
             self._claims = await self.effects.claims()
             target = undo.target_of(name, arguments, self._claims, self._catalog)
@@ -299,7 +299,9 @@ class ToolCaller:
                 theirs = f"{named[0].tool} was made by the request {named[0].made_by}"
                 raise BadArguments(f"{theirs}, so this one may not undo it")
         if target is None:
-            key = effect_keys.key_for(packet, name, tool, arguments, foldable, self._claims)
+            key = effect_keys.key_for(
+                packet, name, tool, arguments, foldable, self._claims, as_spelt=as_spelt
+            )
         else:
             key = undo.key_of(target)
             result_of_target = await result_for(self._code, self._catalog, name, arguments, target)
@@ -311,6 +313,8 @@ class ToolCaller:
             if proposal is None:  # only a call that will really run needs a thread
                 call.refuse_if_hung()
         once = effect_keys.once_for(packet, name, tool, arguments, foldable)
+        if once and as_spelt:
+            once.insert(0, effect_keys.once_as_spelt(packet.key[0], name, tool, arguments))
         claim = Claim(
             key=key,
             tool=name,

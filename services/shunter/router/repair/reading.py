@@ -43,6 +43,21 @@ def read(message: Message) -> Reading:
     return reading
 
 
+def only_as_an_answer(message: Message) -> Reading:
+    """Read the message as the last release does: it answers a question, or is a new request.
+
+    That release's workers would not notice that a turn had been held or withdrawn.
+    """
+    request = message.request
+    if request.plan or request.parent or len(message.text) > limits.REPLY_CHARACTERS:
+        return Reading(message.goal)
+    if request.intent:
+        found = _of_a_named_intent(message)
+    else:
+        found = as_the_reply_to_an_offer(message) or as_an_answer(message) or Reading(message.goal)
+    return Reading(message.goal, found.tentative, found.continues)
+
+
 def _of_a_named_intent(message: Message) -> Reading:
     """Read a request whose intent the sender has named, which runs whatever its text says."""
     for turn in message.turns[:1]:
