@@ -35,6 +35,7 @@ subtrees:
       - file: how-to/share-a-catalog
       - file: how-to/build-an-image
       - file: how-to/deploy-on-kubernetes
+      - file: how-to/upgrade
       - file: how-to/use-managed-kafka
       - file: how-to/serve-over-http
       - file: how-to/secure-a-deployment

@@ -13,10 +13,10 @@ from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = "1"  # before numpy is imported
 
-from benchmarks.peers import RELEASE
 from benchmarks.speed import flow, growth, sleepers, trials
 from benchmarks.speed.servers import servers
 from benchmarks.speed.subjects import Stage
+from tests.infrastructure.commits import RELEASE
 
 
 def main():

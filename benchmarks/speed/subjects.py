@@ -19,7 +19,7 @@ from benchmarks import peers
 from benchmarks.speed import programs
 from benchmarks.speed.driver import PARTITIONS, TEXT, Driver
 from benchmarks.speed.servers import deployment, new_prefix
-from tests.infrastructure import Jaeger
+from tests.infrastructure import Jaeger, commits
 from tests.infrastructure.process import wait_until
 from tests.processes.deployment import Deployment
 from tests.processes.program import ROOT, Program
@@ -232,7 +232,7 @@ class Stage:
 
         It is warmed up with requests that have this `text`. With `commit`, that commit's code runs.
         """
-        source = {"PYTHONPATH": f"{peers.source(commit)}{os.pathsep}{ROOT}"} if commit else {}
+        source = {"PYTHONPATH": f"{commits.source(commit)}{os.pathsep}{ROOT}"} if commit else {}
         with ExitStack() as stack:
             where = stack.enter_context(deployment(self.kafka, self._postgres))
             folder = Path(stack.enter_context(TemporaryDirectory()))

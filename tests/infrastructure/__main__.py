@@ -2,7 +2,7 @@
 
 from shunter.classifier.encoder import load_encoder
 from shunter.contracts.policy import Policy
-from tests.infrastructure import LocalJaeger, LocalKafka, kubernetes
+from tests.infrastructure import LocalJaeger, LocalKafka, commits, kubernetes
 from tests.infrastructure.buildah import Buildah
 from tests.infrastructure.chromium import axe_source
 from tests.infrastructure.llama import LocalLlama
@@ -14,6 +14,7 @@ if __name__ == "__main__":
         with server:
             pass
     axe_source()
+    commits.source(commits.RELEASE)
     kubernetes.programs()
     provider_modules()
     load_encoder(Policy().encoder)

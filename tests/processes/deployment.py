@@ -57,10 +57,11 @@ class Deployment(contextlib.ExitStack):
             **dict(environment),
         }
 
-    def launch(self, *roles, clock=None, ledger=None):
+    def launch(self, *roles, clock=None, ledger=None, environment=()):
         """Start a process for each list of roles. None is all of them."""
         settings = self._settings | (clock.environment if clock else {})
         settings |= {"SHUNTER_LEDGER": ledger} if ledger else {}
+        settings |= dict(environment)
         nodes = [self.enter_context(Node(self.catalog, each, settings)) for each in roles]
         self.nodes += nodes
         return nodes
@@ -70,6 +71,10 @@ class Deployment(contextlib.ExitStack):
         nodes = self.launch(*roles)
         self.until_healthy(*nodes)
         return nodes
+
+    @property
+    def settings(self):
+        return dict(self._settings)
 
     def open_bank(self):
         argv = ["python", "-m", bank.__name__, str(self.folder)]

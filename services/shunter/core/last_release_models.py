@@ -118,3 +118,8 @@ _VALUES = {
 }
 VALUES = {field: frozenset(values.split()) for field, values in _VALUES.items()}
 """For each field that has gained values, those that the last release can read."""
+
+_TABLES = """version identity requests branches claims payloads outbox submissions quotas drains
+    summaries events counts log heads cursors"""
+TABLES = frozenset(_TABLES.split())
+"""The tables that the last release uses, without `shunter_` before their names."""

@@ -18,6 +18,7 @@ from shunter.ledger.catalog_history import Applied
 from shunter.ledger.store import Ledger
 from shunter.operations.status import catalog_in_force
 from shunter.server.startup import prepare_for
+from shunter.server.upgrade import finish_for
 
 NONE = "none"
 """In place of a version, this says that no catalog is in force."""
@@ -43,6 +44,7 @@ async def apply(
         if not is_repeat:
             _refuse_unless(if_version, known)
         await prepare_for(bus, catalog)
+        await finish_for(bus, ledger, ledger.database.clock, catalog)
         if is_repeat and known == seen:
             number = seen[-1].number
         else:

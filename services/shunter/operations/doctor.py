@@ -15,6 +15,7 @@ from shunter.bus.kafka.bus import KafkaBus
 from shunter.contracts import topics
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.source import SchemaRegistry
+from shunter.core import last_release
 from shunter.errors import KeyMissing, ShunterError
 from shunter.ledger import checkpoint
 from shunter.ledger.database import Database
@@ -112,6 +113,10 @@ async def _ledger(settings: Settings, stack: AsyncExitStack) -> tuple[Database |
         if is_read_only(error.__cause__):
             fix = "It is read-only. Allow writes, promote the standby, or name the primary too."
         return None, Finding("ledger", "problem", str(error), fix)
+    if database.upgrading:
+        detail = f"{database.name} is open to Shunter {last_release.NAME}, so new features are off"
+        fix = "Once no process of that version is left, run: shunter upgrade finish"
+        return database, Finding("ledger", "warning", detail, fix)
     return database, Finding("ledger", "ok", f"{database.name} is up to date")
 
 

@@ -6,24 +6,35 @@ to agree with the journal.
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
-from sqlalchemy import func, select
+from sqlalchemy import func, literal, select, tuple_
 
 from shunter.bus.interface import Bus
+from shunter.contracts import topics
 from shunter.contracts.catalog import Catalog
+from shunter.contracts.codec import Unreadable, parse
 from shunter.contracts.policy import Policy
 from shunter.core import last_release
+from shunter.core.last_release_models import TABLES, VALUES
 from shunter.core.ledger_entry import Entry, Key
 from shunter.errors import ShunterError
 from shunter.ledger import purge
 from shunter.ledger.store import Ledger
-from shunter.ledger.tables import branches, outbox, requests, signals
+from shunter.ledger.tables import branches, events, metadata, outbox, requests, signals
 from shunter.operations.status import catalog_in_force
+from shunter.router.request_formats import RequestParser
 from shunter.server.upgrade import is_old, listed, refuse_if_shared, running
 from shunter.worker import effect_keys
 
 _PAGE = 500
+# Rows in any other new table stand in the way.
+_HARMLESS_TABLES = """
+    sign_ins usage purged_events catalogs checkpoints replays
+    rates tool_permits tenants_open tenant_spending
+""".split()  # noqa: SIM905
+_CHECKED_TABLES = ("signals", "files", "file_contents", "keys", "once_keys")
 
 
 @dataclass
@@ -46,15 +57,16 @@ async def downgrade(
     bus: Bus, ledger: Ledger, *, dry_run: bool, forget_ended: bool, all_prefixes: bool
 ) -> int:
     """Let the last release start again, or raise. Return how many ended requests are removed."""
-    if await ledger.database.is_upgrading():
-        return 0
-    if not dry_run:
+    is_open = await ledger.database.is_upgrading()
+    if not (dry_run or is_open):
         await refuse_if_shared(ledger, all_prefixes, "has stopped, and has passed a --dry-run")
     plan = Downgrade(bus, ledger, await catalog_in_force(bus), forget_ended)
-    if in_use := [line for check in _CHECKS async for line in check(plan)]:
+    # Only these two can be new before the finish, since they may be published with no ledger.
+    checks = (_catalog, _unread_requests) if is_open else _CHECKS
+    if in_use := [line for check in checks async for line in check(plan)]:
         opening = f"Shunter {last_release.NAME} cannot take over, since these are in use:"
         raise ShunterError("\n  ".join([opening, *in_use]))
-    if not dry_run:
+    if not (dry_run or is_open):
         for key in plan.to_respell:
             await ledger.claim(key, lambda entry, _: (_respelt(entry, plan.catalog), None))
         if kept := await purge.purge_now(ledger, plan.to_forget, plan.policy.retention.ids):
@@ -80,11 +92,12 @@ async def _catalog(plan: Downgrade) -> AsyncIterator[str]:
 async def _requests(plan: Downgrade) -> AsyncIterator[str]:
     """An open request must not lose what is new in it. One that has ended is only ever read."""
     users: defaultdict[tuple[bool, str], dict[Key, None]] = defaultdict(dict)
-    async for key, entry in _entries(plan.ledger):
+    async for key, entry, new_events in _entries(plan.ledger):
         has_ended = entry.state in ("ended", "forestalled")
-        for new in last_release.new_in_entry(entry):
-            if new.is_unreadable or not has_ended:
-                users[has_ended, new.feature][key] = None
+        found = last_release.new_in_entry(entry)
+        features = [new.feature for new in found if new.is_unreadable or not has_ended]
+        for feature in features or [f"the event `{name}`" for name in new_events]:
+            users[has_ended, feature][key] = None
         if not has_ended and _has_a_folded_key(entry, plan.catalog):
             users[False, "a side effect that the last release would not recognise"][key] = None
         if _respelt(entry, plan.catalog).claims != entry.claims:
@@ -120,7 +133,8 @@ def _respelt(entry: Entry, catalog: Catalog | None) -> Entry:
     return entry
 
 
-async def _entries(ledger: Ledger) -> AsyncIterator[tuple[Key, Entry]]:
+async def _entries(ledger: Ledger) -> AsyncIterator[tuple[Key, Entry, set[str]]]:
+    """Yield each request's key and entry, and the types of its events that are new."""
     ours = (branches.c.request == requests.c.key) & branches.c.prefix.in_(ledger.on_either_bus)
     page = (
         select(*requests.c["key", "tenant", "request_id"])
@@ -130,9 +144,48 @@ async def _entries(ledger: Ledger) -> AsyncIterator[tuple[Key, Entry]]:
     )
     ahead = page
     while rows := await ledger.database.read(lambda c: c.execute(ahead).all()):  # noqa: B023
-        for pair in (await ledger.read([(row.tenant, row.request_id) for row in rows])).items():
-            yield pair
+        keys = [(row.tenant, row.request_id) for row in rows]
+        new_events = await _new_events(ledger, keys)
+        for key, entry in (await ledger.read(keys)).items():
+            yield key, entry, new_events[key]
         ahead = page.where(requests.c.key > rows[-1].key)
+
+
+async def _new_events(ledger: Ledger, keys: list[Key]) -> defaultdict[Key, set[str]]:
+    """The last release fails on a request's whole history if it cannot read one event of it."""
+    theirs = tuple_(events.c.tenant, events.c.request_id).in_(keys)
+    query = select(events).filter_by(prefix=ledger.prefix).where(theirs)
+    found: defaultdict[Key, set[str]] = defaultdict(set)
+    for row in await ledger.database.read(lambda connection: connection.execute(query).all()):
+        for line in row.lines.split(b"\n"):
+            with suppress(Unreadable):
+                if (name := str(parse(line).get("type"))) not in VALUES["Event.type"]:
+                    found[row.tenant, row.request_id].add(name)
+    return found
+
+
+async def _unread_requests(plan: Downgrade) -> AsyncIterator[str]:
+    """The last release would run a timed request at once, and repeat a retry's side effects."""
+    topic, users = topics.REQUESTS.name, defaultdict[str, list[str]](list)
+    reader = await plan.bus.read(topic, from_start=True, unserved_by=topics.group("router", topic))
+    try:
+        async for delivery in reader.backlog():
+            with suppress(Unreadable):
+                request = RequestParser().read(delivery, plan.policy.ignore_fields)
+                for feature in {new.feature for new in last_release.new_in(request)}:
+                    users[feature].append(request.request_id or delivery.place)
+    finally:
+        await reader.close()
+    for feature, ids in sorted(users.items()):
+        yield f"Unread requests with {feature}: {listed(ids)}. Let this version's router read them."
+
+
+async def _tables(plan: Downgrade) -> AsyncIterator[str]:
+    allowed = {f"shunter_{name}" for name in (*TABLES, *_HARMLESS_TABLES, *_CHECKED_TABLES)}
+    for name in sorted(metadata.tables.keys() - allowed):
+        one = select(literal(1)).select_from(metadata.tables[name]).limit(1)
+        if await plan.ledger.database.read(lambda c: c.scalar(one)):  # noqa: B023
+            yield f"The table {name} has rows, which the last release would ignore."
 
 
 async def _signals(plan: Downgrade) -> AsyncIterator[str]:
@@ -164,6 +217,8 @@ _CHECKS: tuple[Callable[[Downgrade], AsyncIterator[str]], ...] = (
     _encryption,
     _catalog,
     _requests,
+    _unread_requests,
+    _tables,
     _signals,
     _outbox,
 )

@@ -51,7 +51,9 @@ async def running(
         ages = [(b, (now - b.at).total_seconds()) for b in heartbeats_in(past, now) if wanted(b)]
         waits = {b.process: lease - age if b.roles else 0 for b, age in ages if age < QUIET_SECONDS}
         end = loop.time() + max(_LISTEN_SECONDS, min(lease, max(waits.values(), default=0)))
-        while waits and loop.time() < end:
+        is_over = not waits
+        while not is_over:
+            is_over = loop.time() >= end  # One more poll follows, in case this process was held up.
             heard = heartbeats_in(await reader.poll(BATCH, POLL_SECONDS), clock())
             if names := {beat.process for beat in heard if wanted(beat)}:
                 return sorted(names | {name for name, seconds in waits.items() if seconds > 0})
@@ -87,6 +89,15 @@ async def finish(
     await ledger.database.admit_code_since(last_release.OWN_REVISION)
 
 
+async def finish_for(bus: Bus, ledger: Ledger, clock: Clock, catalog: Catalog) -> None:
+    """Finish the upgrade if the catalog needs that, or raise if it cannot be finished."""
+    if ledger.database.upgrading and (keys := last_release.new_keys(catalog)):
+        try:
+            await finish(bus, ledger, clock, catalog.policy.lease)
+        except ShunterError as error:
+            raise ShunterError(f"The catalog sets {listed(keys)}. {error}") from None
+
+
 async def refuse_if_shared(ledger: Ledger, all_prefixes: bool, condition: str) -> None:
     """The revisions are the whole ledger's, but only one prefix's heartbeats can be heard."""
     if not all_prefixes and (others := await other_prefixes(ledger)):
@@ -120,16 +131,13 @@ class UpgradeWatch:
             self._old_heard = max(beat.at, self._old_heard or beat.at)
 
     async def admit(self, catalog: Catalog) -> None:
-        """Finish the upgrade if the catalog needs that, or raise if it cannot be finished."""
-        if self.view.fleet.upgrading and (keys := last_release.new_keys(catalog)):
-            try:
-                await self._finish()
-            except ShunterError as error:
-                raise ShunterError(f"The catalog sets {listed(keys)}. {error}") from None
+        await finish_for(self.bus, self.ledger, self.view.clock, catalog)
+        self.view.fleet.upgrading = self.ledger.database.upgrading
 
     async def try_to_finish(self) -> None:
         try:
-            await self._finish()
+            await finish(self.bus, self.ledger, self.view.clock, self.view.catalog.policy.lease)
+            self.view.fleet.upgrading = False
         except ShunterError as error:
             if str(error) != self._last_obstacle:
                 log.warning("New features stay off. %s", error)
@@ -148,7 +156,3 @@ class UpgradeWatch:
                 await self.try_to_finish()
         log.info("The upgrade is finished. Shunter %s can no longer start.", last_release.NAME)
         await asyncio.Future()  # A background task that ends would stop the node.
-
-    async def _finish(self) -> None:
-        await finish(self.bus, self.ledger, self.view.clock, self.view.catalog.policy.lease)
-        self.view.fleet.upgrading = False
