@@ -42,6 +42,7 @@ subtrees:
       - file: how-to/encrypt-data
       - file: how-to/back-up-the-ledger
       - file: how-to/limit-retention
+      - file: how-to/erase-a-person
       - file: how-to/monitor
       - file: how-to/respond-to-an-alert
       - file: how-to/use-the-console

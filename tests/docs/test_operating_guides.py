@@ -28,6 +28,7 @@ def terminal(default_encoder, tmp_path):
 # The guides that need no server but Shunter's own, with the sections that continue the opening.
 GUIDES = {
     "encrypt-data": ["Rotate the key"],
+    "erase-a-person": [],
     "limit-retention": [],
     "monitor": ["Rates"],
     "replay-requests": [],

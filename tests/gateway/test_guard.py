@@ -169,5 +169,5 @@ async def test_schemathesis_finds_no_server_error_and_no_answer_outside_the_docu
 
     print(report)
     assert run.returncode == 0
-    assert "Tested: 14" in report
+    assert "Tested: 16" in report
     assert len(await rig.records("results")) > 5

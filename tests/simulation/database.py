@@ -18,6 +18,9 @@ class Line:
         self.upsert, self.dialect = sim.database.upsert, sim.database.dialect
         self.keys = Keyring()  # A seed's key belongs to the real database, and never changes.
 
+    async def is_upgrading(self):
+        return self.upgrading
+
     async def read(self, work):
         return await self._retrying(partial(self._read, work))
 

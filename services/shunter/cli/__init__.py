@@ -18,6 +18,7 @@ from shunter.cli import (
     catalog_change_commands,
     catalog_commands,
     deployment_commands,
+    erase_commands,
     evaluation_commands,
     file_commands,
     key_commands,
@@ -49,6 +50,7 @@ for _commands in (
     ledger_commands,
     upgrade_commands,
     key_commands,
+    erase_commands,
     on_call_commands,
     a2a_commands,
 ):

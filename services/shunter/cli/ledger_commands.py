@@ -61,6 +61,8 @@ def recover(
         screen.line(f"Requests that wait: {found.waiting}")
         screen.line(f"Requests that go on: {found.under_way}")
         screen.line(f"Side effects that were made: {found.effects}")
+        if found.erased:
+            screen.line(f"Requests that are erased again: {found.erased}")
         for effect in found.unknown_effects:
             screen.line(f"Outcome unknown: {effect}")
         for gap in found.not_recovered:

@@ -2,7 +2,22 @@
 
 from typing import Any
 
-from shunter.contracts.base import Record, tag
+from shunter.contracts.base import Model, Record, tag
+
+
+class Erased(Model):
+    """This says what an erasure has removed. It holds only the keys of the ledger's rows."""
+
+    until: float
+    """When the requests' ids may be used again, in seconds since 1970."""
+    requests: list[str] = []
+    """The requests that were erased."""
+    quoting: list[str] = []
+    """The requests that stay, but no longer quote earlier turns."""
+    signals: list[str] = []
+    """The signals whose data was erased."""
+    once_keys: list[str] = []
+    """The side effects whose results were erased, after retention had removed their requests."""
 
 
 class JournalRecord(Record):
@@ -24,3 +39,5 @@ class JournalRecord(Record):
     """How many parts there are."""
     signal: dict[str, Any] | None = None
     """In place of copies, the ledger's row of a signal that no request has consumed yet."""
+    erased: Erased | None = None
+    """In place of copies, what an erasure has removed, which a recovery removes again."""

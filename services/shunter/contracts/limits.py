@@ -36,6 +36,7 @@ FILE_NAME_CHARACTERS = 255
 URL_CHARACTERS = 4000  # a file's
 
 ID_CHARACTERS = 200
+ERASED_VALUE_CHARACTERS = 500  # of the field by which a person is erased
 NOTE_CHARACTERS = 500  # a failure's detail, a handoff's reason
 REPLY_CHARACTERS = 8000
 

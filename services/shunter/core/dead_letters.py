@@ -1,6 +1,7 @@
 """This module makes dead letters, so that a service can give up on a record without losing it."""
 
 from base64 import b64encode
+from collections.abc import Container, Iterable
 
 from shunter.contracts import limits, topics
 from shunter.contracts.base import clip
@@ -51,6 +52,24 @@ def obstacle_to_replay(letter: DeadLetter, prefix: str) -> str | None:
     if letter.truncated:
         return f"Only part of that record's {letter.size:,} bytes was kept."
     return None if letter.size else "That record is empty, so there is nothing to replay."
+
+
+def requests_in(decisions: Iterable[Decision]) -> set[Key]:
+    """Return the requests that these decisions make a dead letter for, and store nothing about."""
+    unstored = (record for each in decisions if each.entry is None for record in each.send)
+    letters = (record for record in unstored if isinstance(record, DeadLetter))
+    return {(each.tenant, each.request_id) for each in letters if each.tenant and each.request_id}
+
+
+def without_values(decision: Decision, erased: Container[Key]) -> Decision:
+    """Keep the dead letters of erased requests from making a new copy of what was erased."""
+    send = [
+        record.but(value=None, truncated=True)
+        if isinstance(record, DeadLetter) and (record.tenant, record.request_id) in erased
+        else record
+        for record in decision.send
+    ]
+    return decision._replace(send=send)
 
 
 def dead_letter_and_hold(

@@ -33,7 +33,7 @@ RequestState = Literal[
     "closing",  # Its ending is decided, but a side effect is still under way or to be undone.
     "ended",
     "forestalled",  # It was cancelled before it arrived.
-    "forgotten",  # Retention has removed it: see `TOMBSTONE`.
+    "forgotten",  # Retention or an erasure has removed it: see `TOMBSTONE`.
 ]
 ClaimState = Literal[
     "started",  # The tool may be running.
@@ -107,6 +107,13 @@ class Claim(Model):
     """For an effect that has an undo, the first other request to adopt it through `once_per`."""
     shared: bool = False
     """For an effect that has an undo, whether another branch has been given its result."""
+    remains: Literal["result", "nothing"] | None = Field(default=None, exclude_if=lambda v: not v)
+    """What is left of it, if its request is gone. With `result`, its arguments are only hashes."""
+
+    @property
+    def is_settled(self) -> bool:
+        """Return whether the outcome is known, so that its request may leave the ledger."""
+        return self.state in ("done", "void", "undone")
 
     @property
     def is_being_undone(self) -> bool:
@@ -326,4 +333,6 @@ class Entry(NamedTuple):
 
 
 TOMBSTONE = Entry("", Branch("done", b"", datetime.fromtimestamp(0, UTC), None), "forgotten")
-"""The entry that a decision sees for a request that retention has removed. It has no packet."""
+"""The entry that a decision sees for a request that has been removed. It has no packet."""
+ERASED = "erased"
+"""The fingerprint of the tombstone that an erasure leaves."""

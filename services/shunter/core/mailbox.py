@@ -34,3 +34,8 @@ class Mailbox:
 def content_of(signal: Signal) -> str:
     """Return the hash that tells a repeat from another signal with the same id."""
     return digest(signal.data)
+
+
+def is_repeat(signal: Signal, known: str | None) -> bool:
+    """Return whether the signal is the one that is known. An erasure leaves an empty hash."""
+    return known in ("", content_of(signal))

@@ -19,6 +19,7 @@ from shunter.gateway.problems import ProblemDetails
 from shunter.gateway.uploads import FORM, JSON_FIELDS
 from shunter.gateway.views import Partial, Pending, Receipt, Stage
 from shunter.operations.bulk import Bulk
+from shunter.operations.erasure.models import Erasure
 
 Responses = dict[int | str, dict[str, Any]]
 
@@ -26,7 +27,7 @@ _REF = "#/components/schemas/{model}"
 # No route may give FastAPI one as its response model: it cannot copy a field whose default is [].
 _MODELS = (
     *(Request, Command, Signal, Result, Pending, Receipt),
-    *(Stage, Partial, ProblemDetails, Bulk, Conversation),
+    *(Stage, Partial, ProblemDetails, Bulk, Conversation, Erasure),
 )
 _WITH_FILES = ("Request", "Command")
 _OWN_TENANT = "The credential's. Only an operator may name another."
@@ -35,6 +36,7 @@ _FROM_THE_CREDENTIAL = {
     ("Request", "permissions"): "The credential's, or those of them that are named here.",
     ("Command", "tenant"): _OWN_TENANT,
     ("Signal", "tenant"): _OWN_TENANT,
+    ("Erasure", "tenant"): _OWN_TENANT,
     ("Command", "by"): "The credential's name. Leave it out.",
 }
 

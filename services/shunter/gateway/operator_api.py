@@ -15,11 +15,14 @@ from shunter.gateway.service import outage_timeout
 from shunter.ledger.index.usage import Usage, dimensions_in, totals
 from shunter.ledger.tenant_standings import standings
 from shunter.operations.bulk import Bulk, BulkReport, carry_out, choose
+from shunter.operations.erasure.models import Erasure, ErasureReport
+from shunter.operations.erasure.procedure import erase
 from shunter.operations.shadow_report import ShadowReport, compare
 from shunter.system.clock import ago
 
 _BULK_SECONDS, _BULK_REQUESTS = 30, 10_000
 _COMPARE_SECONDS = 60
+_ERASE_SECONDS = 300
 
 router = APIRouter(prefix="/v1", responses=openapi.PROBLEMS)
 
@@ -63,6 +66,25 @@ async def bulk(call: Request, caller: Operator, service: Service) -> BulkReport:
         raise error if isinstance(error, Problem) else Problem("invalid", str(error)) from None
     async with outage_timeout("Not all was sent. It is safe to repeat.", 2 * _BULK_SECONDS):
         return await carry_out(service.bus, service.ledger, action, report)
+
+
+@router.post(
+    "/erasures", openapi_extra=openapi.body("Erasure", field={"customer_id": "c-7"}, dry_run=True)
+)
+async def erasures(call: Request, caller: Operator, service: Service) -> ErasureReport:
+    """For an operator: remove one person's data from the ledger for good."""
+    named = (fields := await json_fields(call)).get("tenant")
+    try:
+        erasure = Erasure.of(fields | {"tenant": caller.tenant} if named is None else fields)
+    except Refused as error:
+        raise Problem("invalid", str(error)) from None
+    erasure = erasure.but(tenant=caller.scope(erasure.tenant))
+    async with outage_timeout("It has not finished, and is safe to repeat.", _ERASE_SECONDS):
+        try:
+            clock = service.view.clock
+            return await erase(service.bus, service.ledger, erasure, clock, caller.name)
+        except Refused as error:
+            raise Problem("refused", str(error)) from None
 
 
 @router.get("/tenants/{tenant:path}")

@@ -5,7 +5,8 @@ import logging
 from datetime import timedelta
 
 from shunter.errors import LedgerUnusable
-from shunter.ledger import held_queues, purge, replayed_letters
+from shunter.ledger import held_queues, lasting_claims, purge, replayed_letters
+from shunter.ledger.erasure.remnants import Remnants
 from shunter.ledger.file_stores import StoreUnavailable
 from shunter.ledger.index.store import Index
 from shunter.ledger.signals import SignalStore
@@ -24,11 +25,13 @@ _UNCLAIMED_SECONDS = 86400
 
 
 async def purge_periodically(view: ClusterView, ledger: Ledger) -> None:
+    remnants = Remnants(ledger)
     while True:
         await asyncio.sleep(min(60, max(0.5, view.catalog.policy.retention.requests / 2)))
         try:
             with one_round():
                 await synchronise(view)
+                await remnants.remove(view.clock())
                 await purge_expired(view, ledger)
         except LedgerUnusable:
             raise
@@ -40,8 +43,11 @@ async def purge_periodically(view: ClusterView, ledger: Ledger) -> None:
 async def purge_expired(view: ClusterView, ledger: Ledger) -> None:
     now, retention = view.clock(), view.catalog.policy.retention
     ended_by = now - timedelta(seconds=retention.requests)
-    if removed := await purge.purge_requests(ledger, ended_by, retention.ids):
+    catalog = view.catalog if await lasting_claims.may_hash(ledger, now) else None
+    if removed := await purge.purge_requests(ledger, ended_by, retention.ids, catalog):
         log.debug("%d ended requests have left the ledger", removed)
+    if catalog:
+        await lasting_claims.hash_those_kept_whole(ledger, catalog)
     await purge.purge_records(ledger, ended_by)
     await purge.purge_ids(ledger, now, retention.ids)
     if expired := await SignalStore(ledger).purge(now, retention.ids):

@@ -16,7 +16,7 @@ from shunter.core.dead_letters import dead_letter
 from shunter.core.decision import Decision, DecisionContext
 from shunter.core.edits import Edit, edit_of
 from shunter.core.ledger_entry import Entry
-from shunter.core.mailbox import Mailbox, Outdated, content_of
+from shunter.core.mailbox import Mailbox, Outdated, content_of, is_repeat
 from shunter.core.message import Delivery
 from shunter.core.rules import pauses
 from shunter.keeper import pending
@@ -62,7 +62,7 @@ def deliver(
     for delivery, signal in batch:
         identity, waiting = (signal.address, str(signal.signal_id)), mailbox.waiting
         if identity in mailbox.known:
-            if mailbox.known[identity] != content_of(signal):
+            if not is_repeat(signal, mailbox.known[identity]):
                 detail = f"the id {signal.signal_id} was already used for a signal with other data"
                 turn_away(delivery, signal, "conflict", detail)
             continue

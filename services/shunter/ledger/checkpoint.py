@@ -8,13 +8,15 @@ other incarnations, so each transaction can tell by itself that a new check is d
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select, text, update
+from sqlalchemy import ColumnElement, Connection, Table, func, select, text, update
 
 from shunter.contracts.codec import dumps, loads
+from shunter.contracts.journal import Erased
+from shunter.core.ledger_entry import ERASED
 from shunter.errors import LedgerUnusable
 from shunter.ledger.batches import among
 from shunter.ledger.reader import LedgerReader
-from shunter.ledger.tables import branches, checkpoints, identity, requests, signals
+from shunter.ledger.tables import branches, checkpoints, identity, once_keys, requests, signals
 
 Offsets = Mapping[str, Mapping[int, int]]
 """These are offsets by topic and partition."""
@@ -144,6 +146,24 @@ async def lacking_signals(ledger: LedgerReader, keys: Collection[str]) -> set[st
         lambda connection: connection.scalars(query, {"among": list(keys)}).all(), gated=False
     )
     return set(keys) - set(found)
+
+
+async def lacks_erasure(ledger: LedgerReader, erased: Erased) -> bool:
+    """Return whether the ledger still has something that an erasure has removed."""
+
+    def work(connection: Connection) -> bool:
+        def count(table: Table, keys: list[str], *conditions: ColumnElement[bool]) -> int:
+            query = select(func.count()).where(among(connection.dialect, table.c.key), *conditions)
+            return connection.scalar(query, {"among": keys}) or 0
+
+        gone = count(requests, erased.requests, requests.c.fingerprint == ERASED)
+        return bool(
+            gone < len(erased.requests)
+            or count(signals, erased.signals, signals.c.content != "")
+            or count(once_keys, erased.once_keys, once_keys.c.owners.is_not(None))
+        )
+
+    return await ledger.database.read(work, gated=False)
 
 
 async def _rows(ledger: LedgerReader, keys: Collection[str]) -> dict[str, float]:

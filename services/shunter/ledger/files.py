@@ -22,7 +22,7 @@ from typing import Any
 from sqlalchemy import Connection, Select, delete, select, tuple_, update
 
 from shunter.contracts.file import File, references
-from shunter.core.ledger_entry import Entry, Key
+from shunter.core.ledger_entry import ERASED, Entry, Key
 from shunter.errors import ShunterError
 from shunter.ledger.database import Database
 from shunter.ledger.encrypted_types import decrypt, encrypt
@@ -78,16 +78,20 @@ class RequestFiles:
         return None
 
     async def _keep(self, key: Key, file: File, store: FileStore, now: datetime) -> bool:
-        """Store a file unless the request has it. Return False for a reference that it lacks."""
+        """Store a file unless the request has it. Return False for a reference that it lacks.
+
+        Nothing is stored for a request that was erased.
+        """
         if file.stored is None:
             return True
         own = {"request": self._key(*key), "stored": file.stored, "size": file.size}
         name = f"{store.root}{own['request']}/{file.stored}-{uuid.uuid4().hex[:16]}"
         row = own | {"name": name, "prefix": self._prefix, "kept": False, "at": now.timestamp()}
+        erased = select(requests.c.key).filter_by(key=own["request"], fingerprint=ERASED)
 
         def begin(connection: Connection) -> bool:
             renew = update(files).filter_by(**own, kept=True).values(at=row["at"])
-            if connection.execute(renew).rowcount:
+            if connection.execute(renew).rowcount or connection.scalar(erased):
                 return True
             if file.data is not None:
                 connection.execute(self._database.upsert(files), row)
@@ -218,7 +222,7 @@ class RequestFiles:
         await self._database.write(lambda connection: connection.execute(remove))
 
 
-def let_go(connection: Connection, request_keys: Collection[str]) -> None:
+def let_go(connection: Connection, request_keys: Collection[str] | Select[Any]) -> None:
     """Make these requests' files unreadable at once. The next `purge` deletes their bytes."""
     theirs = update(files).where(files.c.request.in_(request_keys))
     connection.execute(theirs.values(kept=False, at=0))

@@ -2,11 +2,11 @@
 
 A request's own row is blanked and stays as a tombstone, so that no insert can take its key again. A
 request with a side effect of unknown outcome stays whole until a person has ruled on that. A
-`once_per` claim stays for good, without its request.
+`once_per` claim outlasts its request: see `lasting_claims.py`.
 """
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -16,10 +16,11 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_, update
 
 from shunter.contracts import topics
-from shunter.contracts.codec import Unreadable, encode, parse
+from shunter.contracts.catalog import Catalog
+from shunter.contracts.codec import Unreadable, parse
 from shunter.contracts.request import DEFAULT_TENANT
 from shunter.core.ledger_entry import Claim, Key
-from shunter.ledger import files, tables
+from shunter.ledger import files, lasting_claims, tables
 from shunter.ledger.index import store as index
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import branches, claims, cursors, log, requests, submissions
@@ -29,15 +30,24 @@ _log = logging.getLogger(__name__)
 
 BATCH = 200
 _ENDED = ("ended", "forestalled")
-_BLANK = {"tenant": "", "request_id": "", "fingerprint": "", "session": None, "result": None}
+BLANK = dict.fromkeys(("tenant", "request_id", "fingerprint"), "") | {
+    **dict.fromkeys(("session", "result", "later")),
+    "state": "forgotten",
+}
+"""These values make a request's row a tombstone."""
 
 
-async def purge_requests(ledger: Ledger, before: datetime, ids_seconds: float) -> int:
-    """Remove the requests that ended before then, and return how many. Their ids stay a while."""
+async def purge_requests(
+    ledger: Ledger, before: datetime, ids_seconds: float, catalog: Catalog | None = None
+) -> int:
+    """Remove the requests that ended before then, and return how many. Their ids stay a while.
+
+    With a catalog, their `once_per` claims are hashed. Without one, those stay whole for now.
+    """
     ours = (branches.c.request == requests.c.key) & branches.c.prefix.in_(ledger.on_either_bus)
     place = requests.c["changed_at", "key"]
     ended = (
-        select(*place, requests.c.tenant, requests.c.request_id)
+        select(*place, *requests.c["tenant", "request_id", "session"])
         .where(requests.c.changed_at < before.timestamp(), select(branches).where(ours).exists())
         .order_by(*place)
         .limit(BATCH)
@@ -46,7 +56,7 @@ async def purge_requests(ledger: Ledger, before: datetime, ids_seconds: float) -
     async def remove(rows: Sequence[Any]) -> int:
         def work(connection: Connection) -> int:
             locked = connection.execute(still.with_for_update(skip_locked=True)).all()
-            return _remove(connection, ledger, locked, ids_seconds) if locked else 0
+            return _remove(connection, ledger, locked, ids_seconds, catalog) if locked else 0
 
         still = ended.where(requests.c.key.in_([r.key for r in rows]), requests.c.state.in_(_ENDED))
         return await ledger.database.write(work)
@@ -83,7 +93,13 @@ async def purge_now(ledger: Ledger, keys: Sequence[Key], ids_seconds: float) -> 
     return sum([await ledger.database.write(partial(work, some)) for some in batches])
 
 
-def _remove(connection: Connection, ledger: Ledger, rows: Sequence[Any], ids_seconds: float) -> int:
+def _remove(
+    connection: Connection,
+    ledger: Ledger,
+    rows: Sequence[Any],
+    ids_seconds: float,
+    catalog: Catalog | None = None,
+) -> int:
     by_key = {row.key: row for row in rows}
     held = connection.execute(select(claims).where(claims.c.request.in_(by_key))).all()
     made = []
@@ -94,26 +110,31 @@ def _remove(connection: Connection, ledger: Ledger, rows: Sequence[Any], ids_sec
             if request := by_key.pop(row.request, None):
                 ledger.log_unreadable((request.tenant, request.request_id))
     for row, claim in made:
-        if claim.state not in ("done", "void", "undone"):
+        if not claim.is_settled:
             by_key.pop(row.request, None)
     if not by_key:
         return 0
-    lasting = []
-    for row, claim in made:
-        if row.once and row.request in by_key:
-            # It moves to a key that no request has, so a later one with this id does not get it.
-            kept = claim.but(made_by=claim.made_by or by_key[row.request].request_id)
-            lasting.append(row._asdict() | {"request": f"once:{row.once}", "claim": encode(kept)})
-    for table in (branches, claims, tables.payloads, submissions):
-        connection.execute(delete(table).where(table.c.request.in_(by_key)))
-    files.let_go(connection, by_key)
-    tombstone = _BLANK | {"state": "forgotten", "changed_at": requests.c.changed_at + ids_seconds}
+    lasting = [
+        (row, claim.but(made_by=claim.made_by or by_key[row.request].request_id))
+        for row, claim in made
+        if row.once and row.request in by_key
+    ]
+    if lasting and catalog:
+        lasting_claims.keep_hashed(connection, ledger, catalog, lasting, by_key)
+    delete_contents(connection, by_key)
+    if lasting and not catalog:
+        lasting_claims.keep_whole(connection, lasting)
+    tombstone = BLANK | {"changed_at": requests.c.changed_at + ids_seconds}
     connection.execute(update(requests).where(requests.c.key.in_(by_key)).values(tombstone))
-    keys = [(row.tenant, row.request_id) for row in by_key.values()]
-    index.remove(connection, ledger, keys)
-    if lasting:
-        connection.execute(claims.insert(), lasting)
+    index.remove(connection, ledger, [(row.tenant, row.request_id) for row in by_key.values()])
     return len(by_key)
+
+
+def delete_contents(connection: Connection, request_keys: Collection[str]) -> None:
+    """Delete what belongs to these requests, apart from their own rows and their events."""
+    for table in (branches, claims, tables.payloads, submissions):
+        connection.execute(delete(table).where(table.c.request.in_(request_keys)))
+    files.let_go(connection, request_keys)
 
 
 async def is_purged(ledger: Ledger, key: Key) -> bool:
@@ -163,7 +184,7 @@ def _trim(
     if not old:
         return None
     values = select(log.c.position, log.c.value).where(log.c.topic == name, log.c.position.in_(old))
-    owners = {at: ledger.key(*_owner(value)) for at, value in connection.execute(values)}
+    owners = {at: ledger.key(*owner_of(value)) for at, value in connection.execute(values)}
     known = select(requests.c.key).where(requests.c.key.in_(owners.values()))
     staying = set(connection.scalars(known.where(requests.c.state != "forgotten")))
     gone = [position for position, owner in owners.items() if owner not in staying]
@@ -171,8 +192,13 @@ def _trim(
     return old[-1] + 1 if len(old) == BATCH else None
 
 
-def _owner(value: bytes | None) -> Key:
+def owner_of(value: bytes | None) -> Key:
+    """Return the request that a record of any kind belongs to, without validating the record."""
     with suppress(Unreadable):
         record = parse(value)
-        return str(record.get("tenant") or DEFAULT_TENANT), str(record.get("request_id"))
+        if str(record.get("schema")).startswith(("shunter.verdict", "shunter.hook-call")):
+            record = record.get("packet") or record.get("notice") or {}
+        inner = record.get("request") if "trace" in record else None  # as in a packet
+        tenant = (inner if isinstance(inner, dict) else record).get("tenant")
+        return str(tenant or DEFAULT_TENANT), str(record.get("request_id"))
     return "", ""

@@ -7,19 +7,21 @@ from datetime import UTC, datetime
 from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, null, select
 
 from shunter.contracts.codec import digest, dumps, encode, parse, validate
 from shunter.contracts.packet import MAIN, Packet
 from shunter.contracts.result import Result
 from shunter.core.later_turns import LaterTurns
-from shunter.core.ledger_entry import TOMBSTONE, Branch, Claim, Entry, Key
+from shunter.core.ledger_entry import ERASED, TOMBSTONE, Branch, Claim, Entry, Key
 from shunter.core.mailbox import content_of
 from shunter.core.rules import pauses
 from shunter.core.transitions import BranchState
+from shunter.ledger import once_keys
 from shunter.ledger.batches import Batch, Inserts, among
 from shunter.ledger.database import Database
-from shunter.ledger.tables import branches, claims, outbox, payloads, requests, signals
+from shunter.ledger.hash_key import HASH_KEY_ROW
+from shunter.ledger.tables import branches, claims, identity, outbox, payloads, requests, signals
 
 log = logging.getLogger(__name__)
 
@@ -118,6 +120,26 @@ class Rows:
         row = connection.execute(query).first()
         return _branch(*row).packet if row else None
 
+    def all_branches(
+        self, connection: Connection, request_keys: Collection[str]
+    ) -> dict[str, dict[str, Branch]]:
+        """Return every branch of these requests, even those that are done, the main one first."""
+        query = select(*branches.c["request", "branch"], *_BRANCH).order_by(branches.c.branch)
+        found: defaultdict[str, dict[str, Branch]] = defaultdict(dict)
+        for key, name, *row in connection.execute(
+            query.where(branches.c.request.in_(request_keys))
+        ):
+            found[key][name] = _branch(*row)
+        return found
+
+    def erased(self, connection: Connection, keys: Collection[Key]) -> set[Key]:
+        """Return those of the requests that have been erased."""
+        named = {self.key(*key): key for key in keys}
+        query = (
+            select(requests.c.key).filter_by(fingerprint=ERASED).where(requests.c.key.in_(named))
+        )
+        return {named[key] for key in connection.scalars(query)}
+
     def tombstones(self, connection: Connection, keys: Collection[Key]) -> dict[Key, Entry]:
         """Return the requests that retention has removed. `load` does not find them."""
         named = {self.key(*key): key for key in keys}
@@ -132,17 +154,25 @@ class Rows:
     def rival(
         self, connection: Connection, key: Key, once: Collection[str]
     ) -> tuple[str, Claim] | None:
-        """Return the id and claim of another request that holds one of these `once_per` keys."""
-        row = connection.execute(
+        """Return the id and claim of another request that holds one of these `once_per` keys.
+
+        The same statement asks whether any claim has ever moved to `once_keys`. So a claim that is
+        just moving there is seen in one place or the other, and most ledgers need no second query.
+        """
+        names = [self.key(name) for name in once]
+        held = (
             select(requests.c.request_id, claims.c.claim)
             .outerjoin(requests, requests.c.key == claims.c.request)  # A claim may outlive it.
-            .where(among(connection.dialect, claims.c.once), claims.c.request != self.key(*key)),
-            {"among": [self.key(name) for name in once]},
-        ).first()
-        if row is None:
-            return None
-        claim = Claim.model_validate(parse(row.claim))
-        return row.request_id or claim.made_by or "", claim
+            .where(among(connection.dialect, claims.c.once), claims.c.request != self.key(*key))
+        )
+        any_moved = select(null(), null()).where(identity.c.row == HASH_KEY_ROW)
+        rows = connection.execute(held.union_all(any_moved), {"among": names}).all()
+        for request_id, stored in rows:
+            if stored is not None:
+                claim = Claim.model_validate(parse(stored))
+                return request_id or claim.made_by or "", claim
+        moved = once_keys.find(connection, names) if rows else None
+        return (moved.made_by or "", moved) if moved else None
 
     def save(
         self,

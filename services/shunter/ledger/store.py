@@ -16,12 +16,12 @@ from sqlalchemy import Connection, delete, select, update
 
 from shunter.contracts.codec import digest, dumps, encode
 from shunter.contracts.packet import MAIN
-from shunter.core import last_release
+from shunter.core import dead_letters, last_release
 from shunter.core.decision import Decision, DecisionContext
 from shunter.core.edits import Decide, Edit
 from shunter.core.fence import check_transitions
 from shunter.core.fleet import Dispatch, Fleet
-from shunter.core.ledger_entry import Claim, Entry, Key, PayloadNotLoaded
+from shunter.core.ledger_entry import TOMBSTONE, Claim, Entry, Key, PayloadNotLoaded
 from shunter.core.message import Message, messages_of, pack, unpack
 from shunter.ledger import revisions, snapshots
 from shunter.ledger.batches import among
@@ -169,6 +169,9 @@ class Ledger(LedgerReader):
             if now.policy.tenants:
                 add_spending(connection, self, decisions, now)
             self.files.pass_on(connection, before, after)
+            if from_callers and (refused := dead_letters.requests_in(decisions) - after.keys()):
+                erased = self._rows.erased(connection, refused)
+                decisions = [dead_letters.without_values(each, erased) for each in decisions]
             # Encoding has a loop of its own, so that its code stays in the processor's caches.
             for decision in decisions:
                 messages += (encoded := messages_of(decision.send))
@@ -268,6 +271,8 @@ class Ledger(LedgerReader):
 
         def work(connection: Connection) -> tuple[T, list[Message]]:
             before = self._rows.load(connection, [key], lock=True)
+            if key not in before:  # An agent that was cancelled may outlast its request's erasure.
+                return decide(TOMBSTONE, None)[1], []
             rival = self._rows.rival(connection, key, once) if once else None
             entry, answer = decide(before[key], rival)
             check_transitions(before[key], entry)

@@ -115,6 +115,17 @@ claims = Table(
     Index("shunter_claims_state", "state"),
 )
 
+# This holds each `once_per` side effect whose request is gone. See `once_keys.py`.
+once_keys = Table(
+    "shunter_once_keys",
+    metadata,
+    Column("key", Text, primary_key=True),  # a keyed hash of what was `claims.once`
+    Column("prefix", Text, nullable=False),
+    Column("undoes", Boolean, nullable=False),  # whether it took another effect back
+    Column("owners", Text),  # This and the next are null once it has been erased.
+    Column("claim", EncryptedBytes),
+)
+
 # This holds values that are too large for a packet, which refers to them by key.
 payloads = Table(
     "shunter_payloads",
@@ -163,7 +174,8 @@ oldest_code = Table(
 )
 
 # Row 1 names this database, so that processes can check that they all use the same one. Row 2 holds
-# the key that signs internal records, and row 3 that of `hash_key.py`.
+# the key that signs internal records, and row 3 that of `hash_key.py`. Row 4 holds a time that
+# `lasting_claims.py` waits for.
 identity = Table(
     "shunter_identity",
     metadata,
@@ -356,13 +368,15 @@ usage = Table(
 
 # The sums and the topic's events can outlive a request. For as long as the sums are kept, this
 # remembers which events of a purged request they include, so that none is added a second time.
+# An event that is no newer than `changed` is never stored again. After an erasure, that lies ahead.
 purged_events = Table(
     "shunter_purged_events",
     metadata,
     Column("request", Text, primary_key=True),  # as `requests.key`
     Column("prefix", Text, nullable=False),
-    Column("seen", LargeBinary, nullable=False),  # this and the next as in `summaries`
+    Column("seen", LargeBinary, nullable=False),  # this and the next two as in `summaries`
     Column("changed", Double, nullable=False),
+    Column("counted", LargeBinary),
     Index("shunter_purged_events_changed", "prefix", "changed"),
 )
 

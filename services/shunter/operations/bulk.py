@@ -6,14 +6,13 @@ again just before its turn, and is skipped if it no longer matches.
 
 import asyncio
 from collections.abc import Sequence
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
 from shunter.bus.interface import Bus
 from shunter.contracts import limits
 from shunter.contracts.base import Id, Model, Text
-from shunter.contracts.codec import explain
 from shunter.contracts.command import Command
 from shunter.contracts.rate import Rate
 from shunter.contracts.request import Request, retry_id
@@ -71,14 +70,6 @@ class Bulk(Selection):
         if self.command != "reassign" and (self.to or self.intent):
             raise ValueError("to and intent are only for reassign")
         return self
-
-    @classmethod
-    def of(cls, fields: dict[str, Any]) -> Self:
-        """Return the checked action, or raise `Refused`."""
-        try:
-            return cls.model_validate({name: v for name, v in fields.items() if v is not None})
-        except ValidationError as error:
-            raise Refused(explain(error)) from None
 
     def within(self, seconds: float, most: int) -> Self:
         """Return this action for at most so many requests, and no more than it sends in time."""

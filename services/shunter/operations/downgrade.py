@@ -22,7 +22,16 @@ from shunter.core.ledger_entry import Entry, Key
 from shunter.errors import ShunterError
 from shunter.ledger import purge
 from shunter.ledger.store import Ledger
-from shunter.ledger.tables import branches, events, metadata, outbox, requests, signals
+from shunter.ledger.tables import (
+    branches,
+    events,
+    metadata,
+    once_keys,
+    outbox,
+    purged_events,
+    requests,
+    signals,
+)
 from shunter.operations.status import catalog_in_force
 from shunter.router.request_formats import RequestParser
 from shunter.server.upgrade import is_old, listed, refuse_if_shared, running
@@ -211,6 +220,19 @@ async def _encryption(plan: Downgrade) -> AsyncIterator[str]:
         yield f"Encryption, with the key {key.id}. It cannot be turned off again."
 
 
+async def _erasures(plan: Downgrade) -> AsyncIterator[str]:
+    ledger, now = plan.ledger, plan.ledger.database.clock().timestamp()
+    hashed = select(once_keys.c.key).filter_by(prefix=ledger.prefix).limit(1)
+    if await ledger.database.read(lambda connection: connection.scalar(hashed)):
+        yield "Hashed `once_per` side effects, which it would make again. This is for good."
+    # An erased request's mark lasts for `ids` from the erasure.
+    lately = now + plan.policy.retention.ids - (topics.EVENTS.retention or 0)
+    marks = select(purged_events.c.request).filter_by(prefix=ledger.prefix).limit(1)
+    recent = marks.where(purged_events.c.changed > lately)
+    if await ledger.database.read(lambda connection: connection.scalar(recent)):
+        yield "An erasure, which its reindex would undo. Wait until a week has passed since."
+
+
 # Each yields a line for every new thing that is in use. The line names it, and says what to do.
 _CHECKS: tuple[Callable[[Downgrade], AsyncIterator[str]], ...] = (
     _processes,
@@ -221,4 +243,5 @@ _CHECKS: tuple[Callable[[Downgrade], AsyncIterator[str]], ...] = (
     _tables,
     _signals,
     _outbox,
+    _erasures,
 )

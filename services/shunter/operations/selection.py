@@ -7,9 +7,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, Self
 
-from pydantic import ConfigDict, field_validator, model_validator
+from pydantic import field_validator, model_validator
 
-from shunter.contracts.base import Id, Model
+from shunter.contracts.base import Id
 from shunter.contracts.catalog_section import Names
 from shunter.core.ledger_entry import Key
 from shunter.errors import ShunterError
@@ -17,16 +17,15 @@ from shunter.ledger.index.search import Search
 from shunter.ledger.index.store import Index
 from shunter.ledger.index.summary import ENDINGS, IN_PROGRESS, WAITS
 from shunter.ledger.store import Ledger
+from shunter.operations.operator_input import OperatorInput
 from shunter.system.clock import ago, wall_clock
 
 STATUSES = tuple(dict.fromkeys((IN_PROGRESS, "pending", *WAITS, *ENDINGS)))
 _PAGE = 1000
 
 
-class Selection(Model):
+class Selection(OperatorInput):
     """A request is selected if it matches every field that is given. At least one must be."""
-
-    model_config = ConfigDict(extra="forbid")
 
     status: Names = []  # noqa: RUF012 (pydantic copies it)
     """The statuses, of which it must have one. `in_progress` means that it waits for nothing."""

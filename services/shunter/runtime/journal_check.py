@@ -100,7 +100,7 @@ class JournalCheck:
 
     async def loss(self) -> str | None:
         """Say what the ledger lacks, or return None if it lacks nothing."""
-        lost = signals = 0
+        lost = signals = erasures = 0
         async for batch in in_batches(self.records()):
             revisions: dict[str, int] = {}
             for key, revision in (pair for record in batch for pair in record.revisions.items()):
@@ -108,6 +108,8 @@ class JournalCheck:
             lost = lost or len(await checkpoint.lacking(self.ledger, revisions))
             kept = [record.id for record in batch if record.signal]
             signals += len(await checkpoint.lacking_signals(self.ledger, kept))
+            for erased in filter(None, (record.erased for record in batch)):
+                erasures += await checkpoint.lacks_erasure(self.ledger, erased)
         if not lost and self.standing.is_new_incarnation:
             # Results are the only witness of version 0.1.0, and of a journal that was made anew.
             tails = {p: kept[-_LAST_RESULTS:] for p, kept in self.unchecked(RESULTS).items()}
@@ -115,6 +117,8 @@ class JournalCheck:
             lost = len({(result.tenant, result.request_id) for result in newer})
         if lost:
             return f"it lacks changes to at least {lost} request{'s' * (lost > 1)}"
+        if erasures:
+            return "it lacks the erasure of a person's data"
         if signals:
             return "it lacks signals that no request has consumed yet"
         if self.standing.is_new_incarnation and self.has_expired(JOURNAL):

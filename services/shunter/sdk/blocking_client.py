@@ -14,6 +14,7 @@ from shunter.contracts.result import Result
 from shunter.contracts.takeover import Conversation
 from shunter.errors import Refused
 from shunter.operations.bulk import BulkReport
+from shunter.operations.erasure.models import ErasureReport
 from shunter.sdk.client import Client
 
 T = TypeVar("T")
@@ -115,6 +116,10 @@ class BlockingClient(ABC):
     def bulk(self, command: str, **fields: Any) -> BulkReport:
         """`retry`, `cancel`, `deny` or `reassign` many requests, as `Client.bulk` does."""
         return self._with_client(lambda client: client.bulk(command, **fields))
+
+    def erase(self, **fields: Any) -> ErasureReport:
+        """Remove one person's data from the ledger for good, as `Client.erase` does."""
+        return self._with_client(lambda client: client.erase(**fields))
 
     def waiting(self) -> list[Result]:
         """Return the latest result of each request that waits for a person."""

@@ -31,6 +31,8 @@ from shunter.ledger.store import Ledger
 from shunter.observability import current_request, tracing
 from shunter.observability.request_history import history_of
 from shunter.operations.bulk import Bulk, BulkReport, carry_out, choose
+from shunter.operations.erasure.models import Erasure, ErasureReport
+from shunter.operations.erasure.procedure import erase
 from shunter.operations.shadow_report import ShadowReport, compare
 from shunter.operations.status import catalog_in_force, tenant_standings
 from shunter.runtime.background_tasks import cancel_and_wait
@@ -279,6 +281,15 @@ class Client:
         """
         bulk, ledger = Bulk.of(fields | {"command": command}), await self._opened_ledger()
         return await carry_out(self._bus, ledger, bulk, await choose(self._bus, ledger, bulk))
+
+    async def erase(self, **fields: Any) -> ErasureReport:
+        """Remove one person's data from the ledger for good, and say what could not be reached.
+
+        Name them by `field={"customer_id": "c-7"}`, `session_id` or `request_id`, in a `tenant`.
+        `dry_run` changes nothing. An open request raises `Refused`, unless `cancel` is true.
+        """
+        erasure, ledger = Erasure.of(fields), await self._opened_ledger()
+        return await erase(self._bus, ledger, erasure, self._clock or ledger.database.clock)
 
     async def waiting(self, *, tenant: str | None = None) -> list[Result]:
         """Return the latest result of each request that waits for a person, from the ledger."""

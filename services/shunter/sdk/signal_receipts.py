@@ -6,7 +6,7 @@ from contextlib import suppress
 from shunter.bus.interface import Bus
 from shunter.contracts.dead_letter import DeadLetter
 from shunter.contracts.signal import Signal
-from shunter.core.mailbox import content_of
+from shunter.core.mailbox import is_repeat
 from shunter.core.message import Message
 from shunter.ledger.signals import SignalStore
 from shunter.ledger.store import Ledger
@@ -22,7 +22,7 @@ async def send_signal(
     store, pause = SignalStore(ledger), _FIRST_PAUSE
     async with inbox.watch((signal.tenant, "")) as news:
         await bus.publish([message])
-        while await store.content(signal) != content_of(signal):
+        while not is_repeat(signal, await store.content(signal)):
             with suppress(TimeoutError):
                 async with asyncio.timeout(pause):
                     while True:

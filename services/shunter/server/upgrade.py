@@ -16,6 +16,7 @@ from shunter.contracts.catalog import Catalog
 from shunter.contracts.heartbeat import Heartbeat
 from shunter.core import last_release
 from shunter.errors import ShunterError
+from shunter.ledger import lasting_claims
 from shunter.ledger.index.store import other_prefixes
 from shunter.ledger.store import Ledger
 from shunter.runtime.cluster_view import ClusterView
@@ -86,6 +87,7 @@ async def finish(
             f"The upgrade cannot be finished while Shunter {last_release.NAME} is running. "
             f"Replace or stop these processes: {listed(old)}"
         )
+    await lasting_claims.keep_the_way_back(ledger, clock())
     await ledger.database.admit_code_since(last_release.OWN_REVISION)
 
 

@@ -17,7 +17,7 @@ from shunter.contracts.catalog import Tool
 from shunter.contracts.codec import dumps
 from shunter.contracts.report import Failure, Proposal
 from shunter.core.ledger_entry import BY_THE_RUNTIME, Claim, Entry
-from shunter.core.rules.consent import Consent, same_arguments
+from shunter.core.rules.consent import Consent, argument_hashes, same_arguments
 from shunter.core.transitions import AWAITING_EFFECTS
 from shunter.worker.effect_keys import Foldable, folded
 
@@ -30,6 +30,7 @@ Permit = Literal[
     "fenced",
     "unknown",
     "other_arguments",
+    "erased",
     "busy",
     "too_many",
     "adopt",
@@ -52,10 +53,14 @@ class ClaimTerms(NamedTuple):
     """This makes the proposal for a call that a later message has interrupted."""
     has_turn: bool = True
     """Whether the tool's limits let the call start now. If not, it is told to `queue`."""
+    once_per: Sequence[str] = ()
 
     def match(self, first: Claim, second: Claim) -> bool:
         if first.undoes and first.undoes == second.undoes:
             return True
+        if second.remains:  # Its `once_per` name has already matched, in whichever spelling.
+            spelt = {n: second.arguments.get(n) for n in self.once_per if n in self.foldable}
+            return argument_hashes(first.arguments) | spelt == second.arguments
         return same_arguments(*(folded(c.arguments, self.foldable) for c in (first, second)))
 
 
@@ -114,12 +119,16 @@ def take_claim(
             return entry, ("busy", theirs.but(made_by=request_id))
         if new.undoes and theirs.undoes:  # That call took back another effect, and not this one.
             return _begin(new.but(once=None), entry, terms)
+        if theirs.remains == "nothing":
+            return entry, ("erased", new)
         if not terms.match(new, theirs):
             return entry, ("other_arguments", theirs)
         if rival and terms.has_undo and (request_id, theirs.key) not in terms.marked:
             return entry, ("adopt", theirs.but(made_by=request_id))
         adopted = theirs.but(key=new.key, once=None, made_by=request_id, inherited=False)
         adopted = adopted.but(undoes=new.undoes, undoing=None, adopted_by=None)
+        if theirs.remains:
+            adopted = adopted.but(arguments=new.arguments, remains=None)
         if theirs.ground == BY_THE_RUNTIME:
             adopted = adopted.but(ground=new.ground)
         return entry.with_claim(adopted), ("done", adopted)
@@ -191,6 +200,8 @@ def record(ended: Claim, now: datetime, entry: Entry, _: object) -> tuple[Entry,
     This needs no lease, because what really happened must be recorded whoever learns it, and
     however late.
     """
+    if entry.state == "forgotten":  # A person has ruled on the outcome, and the request is gone.
+        return entry, ended
     known = next(claim for claim in entry.claims if claim.key == ended.key)
     if known.state in ("done", "undone"):
         return entry, known

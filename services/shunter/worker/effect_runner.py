@@ -88,6 +88,8 @@ class EffectRunner:
             return self._end(terms.confirmation())
         if permit == "other_arguments":
             raise BadArguments(f"{claim.tool} runs once, and already had other arguments")
+        if permit == "erased":
+            raise BadArguments(f"{claim.tool} runs once, and ran for a request that was erased")
         if permit == "too_many":
             raise BadArguments(f"a request may have {limits.EFFECTS} side effects")
         if permit == "busy":

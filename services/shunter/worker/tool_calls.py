@@ -328,7 +328,7 @@ class ToolCaller:
         )
         terms = ClaimTerms(proposal, once, foldable, has_undo=bool(tool.undo and not target))
         confirmation = partial(consent.proposal_for, packet, self._catalog, name, arguments)
-        terms = terms._replace(confirmation=confirmation)
+        terms = terms._replace(confirmation=confirmation, once_per=tool.once_per)
         made, replayed = await self.effects.make(claim, terms, tool, call, wait)
         self._claims.append(made)
         if target is not None:

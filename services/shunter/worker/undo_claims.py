@@ -39,7 +39,8 @@ def take(
     elif holder := rival or next(own, None):
         request_id, theirs = holder
         if theirs.undoes is None:
-            detail = f"it runs once, and has been called for the same thing in {request_id}"
+            detail = "it runs once, and has been called for the same thing in "
+            detail += request_id or "a request that was erased"
             return entry, Failure(kind="argument", reason="bad_arguments", detail=detail)
         new = new.but(once=None)  # That call took back an earlier effect, and not this one.
     return renew(branch, lease, entry.with_claim(new), None)[0], new

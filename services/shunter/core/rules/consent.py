@@ -96,6 +96,11 @@ def same_arguments(first: dict[str, Any], second: dict[str, Any]) -> bool:
     return digest(with_whole_floats_as_ints(first)) == digest(with_whole_floats_as_ints(second))
 
 
+def argument_hashes(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Return a hash in place of each argument. They are equal where the arguments are the same."""
+    return {name: digest(with_whole_floats_as_ints(value)) for name, value in arguments.items()}
+
+
 def with_whole_floats_as_ints(value: Any) -> Any:
     """Return the value with each float that is a whole number turned into an integer."""
     if isinstance(value, dict):

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_, update
 
 from shunter.contracts.codec import Unreadable, decode
 from shunter.contracts.event import Event
@@ -151,9 +151,13 @@ class Index:
         return await self._database.write(work)
 
     async def clear(self) -> None:
+        """Empty the index. It still knows which requests have been removed, so they stay so."""
+
         def work(connection: Connection) -> None:
-            for table in (summaries, events, counts, usage, purged_events):
+            for table in (summaries, events, counts, usage):
                 connection.execute(delete(table).filter_by(prefix=self._prefix))
+            removed = update(purged_events).filter_by(prefix=self._prefix)
+            connection.execute(removed.values(seen=b"", counted=None))
 
         await self._database.write(work)
 
@@ -172,15 +176,30 @@ def remove(connection: Connection, ledger: Ledger, keys: Sequence[Key]) -> None:
 
     The sums stay, and so does the knowledge of which events they include.
     """
-    query = select(*summaries.c["tenant", "request_id", "seen", "changed"]).with_for_update()
-    found = connection.execute(query.where(_of(summaries, ledger.prefix, keys)))
+    query = select(*summaries.c["tenant", "request_id", "seen", "changed", "counted"])
+    found = connection.execute(query.where(_of(summaries, ledger.prefix, keys)).with_for_update())
+    rows = {ledger.key(row.tenant, row.request_id): row for row in found}
+    earlier = select(*purged_events.c["request", "seen"]).where(purged_events.c.request.in_(rows))
+    seen = {request: marks for request, marks in connection.execute(earlier)}  # noqa: C416
     marks = [
-        {"request": ledger.key(*key), "prefix": ledger.prefix, "seen": seen, "changed": changed}
-        for *key, seen, changed in found
+        {"request": key, "prefix": ledger.prefix, "changed": row.changed, "counted": row.counted}
+        | {"seen": seen.get(key, b"") + row.seen}
+        for key, row in rows.items()
     ]
     if marks:
         connection.execute(ledger.database.upsert(purged_events), marks)
     _delete(connection, ledger.prefix, keys)
+
+
+def keep_out(
+    connection: Connection, ledger: Ledger, request_keys: Sequence[str], until: float
+) -> None:
+    """Store none of these requests' events from before `until`, however late they come."""
+    rows = [
+        {"request": key, "prefix": ledger.prefix, "seen": b"", "changed": until}
+        for key in request_keys
+    ]
+    connection.execute(ledger.database.upsert(purged_events, changed=until), rows)
 
 
 def _delete(connection: Connection, prefix: str, keys: Sequence[Key]) -> None:

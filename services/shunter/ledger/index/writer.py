@@ -1,7 +1,8 @@
 """This module adds a batch of events to the index, inside the caller's transaction.
 
 A request's summary row is locked while its events are added, and remembers which it has seen. So
-a repeated event is neither stored nor counted twice, and positions have no gaps.
+a repeated event is neither stored nor counted twice, and positions have no gaps. The events of a
+request that was purged or erased are counted, but not stored.
 """
 
 import logging
@@ -47,14 +48,18 @@ class Writer:
         )
         more = tables.counts.c.amount + literal_column("excluded.amount")
         used = {n: tables.usage.c[n] + literal_column(f"excluded.{n}") for n in usage.AMOUNTS}
-        self._purged = select(*purged_events.c["request", "seen"]).where(
-            among(dialect, purged_events.c.request)
+        self._purged = (
+            select(purged_events)
+            .where(among(dialect, purged_events.c.request))
+            .order_by(purged_events.c.request)
+            .with_for_update()
         )
         self._write = Inserts(
             dialect,
             new=summaries.insert(),  # If two processes add one, one fails and starts again.
             changed=database.upsert(summaries),
             stored=tables.events.insert(),
+            purged=database.upsert(purged_events),
             counts=database.upsert(tables.counts, amount=more),
             usage=database.upsert(tables.usage, **used),
         )
@@ -66,18 +71,26 @@ class Writer:
             arrived[item[0].tenant, item[0].request_id].append(item)
         rows = connection.execute(self._lock, {"among": [request_id for _, request_id in arrived]})
         known = {(row[2], row[1]): (summary_of(row), row[-2], row[-1] or b"") for row in rows}
-        purged, used = self._seen_before_purge(connection, arrived), usage.Additions()
+        purged, used = self._purged_among(connection, arrived), usage.Additions()
 
         new: list[dict[str, Any]] = []
         changed: list[dict[str, Any]] = []
         stored: list[dict[str, Any]] = []
         added: list[Event] = []
+        unstored: list[Event] = []
+        marked: dict[Key, dict[str, Any]] = {}
         for key, items in sorted(arrived.items()):
             summary, seen, counted = known.get(key) or (Summary.begun_by(items[0][0]), b"", b"")
-            lines, gone = [], purged.get(key, b"")
+            lines, gone = [], purged.get(key)
             for event, value in items:
                 mark = blake2b(event.id.encode(), digest_size=_MARK_BYTES).digest()
-                if mark in seen or mark in gone:
+                if mark in seen or (gone and mark in gone["seen"]):
+                    continue
+                if gone and event.at.timestamp() <= gone["changed"]:
+                    gone["seen"] += mark
+                    gone["counted"] = used.add(event, gone["counted"] or b"")
+                    marked[key] = gone
+                    unstored.append(event)
                     continue
                 seen += mark
                 lines.append(encode(event) if b"\n" in value else value)
@@ -91,14 +104,16 @@ class Writer:
                 name = {"prefix": self._prefix, "tenant": key[0], "request_id": key[1]}
                 (changed if key in known else new).append(name | _row(summary, seen, counted))
                 stored.append(name | {"last": len(seen) // _MARK_BYTES, "lines": b"\n".join(lines)})
-        sums = {"counts": self._counts(added), "usage": used.rows(self._prefix)}
-        self._write(connection, new=new, changed=changed, stored=stored, **sums)
+        sums = {"counts": self._counts(added + unstored), "usage": used.rows(self._prefix)}
+        marks = list(marked.values())
+        self._write(connection, new=new, changed=changed, stored=stored, purged=marks, **sums)
         return len(added)
 
-    def _seen_before_purge(self, connection: Connection, keys: Iterable[Key]) -> dict[Key, bytes]:
+    def _purged_among(self, connection: Connection, keys: Iterable[Key]) -> dict[Key, Any]:
         named = {digest(self._prefix, *key): key for key in keys}
         rows = connection.execute(self._purged, {"among": list(named)})
-        return {named[request]: seen for request, seen in rows}
+        columns = [str(column.name) for column in purged_events.c]  # orjson needs plain keys.
+        return {named[row.request]: dict(zip(columns, row, strict=True)) for row in rows}
 
     def _counts(self, events: Iterable[Event]) -> list[dict[str, Any]]:
         finest: defaultdict[tuple[str, int, str, str], float] = defaultdict(float)

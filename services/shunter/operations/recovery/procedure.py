@@ -6,8 +6,9 @@ The steps are:
 2. Put in place the journal's newest copy of each request that the ledger lacks.
 3. Get every unfinished request moving again.
 4. Rebuild from the public topics whatever the journal does not cover.
-5. Add the lost events to the index.
-6. Move the checkpoint, which lets the services go on.
+5. Erase again whoever has been erased since.
+6. Add the lost events to the index.
+7. Move the checkpoint, which lets the services go on.
 
 Each step may be repeated, so a recovery that was interrupted is simply run again.
 """
@@ -18,7 +19,7 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from shunter.bus.interface import History
-from shunter.contracts.journal import JournalRecord
+from shunter.contracts.journal import Erased, JournalRecord
 from shunter.core.decision import Decision, DecisionContext
 from shunter.core.ledger_entry import Entry, Key
 from shunter.core.rules.attachments import has_stored_files
@@ -28,6 +29,7 @@ from shunter.ledger import checkpoint, recovery_writes, snapshots
 from shunter.ledger.index.store import Index
 from shunter.ledger.recovery_writes import PAGE, Rewrite
 from shunter.ledger.store import Ledger
+from shunter.operations.erasure.procedure import erase_again
 from shunter.operations.recovery import decisions, public_records
 from shunter.operations.recovery.public_records import UNKNOWN_PAST, Traces
 from shunter.runtime.journal_check import EVENTS, JOURNAL, RESULTS, JournalCheck, in_batches
@@ -50,6 +52,8 @@ class Recovered:
     """How many requests go on from their last known step."""
     effects: int = 0
     """How many side effects the rebuilt requests are known to have made."""
+    erased: int = 0
+    """How many requests had been erased since, and stay so."""
     unknown_effects: list[str] = field(default_factory=list)
     not_recovered: list[str] = field(default_factory=list)
 
@@ -88,6 +92,7 @@ class _Recovery:
         self._unusable: set[str] = set()
         """The ledger's keys of the requests whose newest copy could not be read or stored."""
         self._moving: set[Key] = set()
+        self._erasures: dict[str, Erased] = {}
 
     async def run(self) -> Recovered:
         check = self._check
@@ -110,6 +115,10 @@ class _Recovery:
         await self._resume(unjournalled)
         if unjournalled:  # This comes last, since it removes the signs that `_resume` goes by.
             await self._apply_public_records(unjournalled)
+        erasures = list(self._erasures.values())
+        self._report.erased = len({key for each in erasures for key in each.requests})
+        if erasures and not self._dry_run:  # Only now are their `once_per` keys all known.
+            await erase_again(self._ledger, erasures)
         self._report.under_way = len(self._moving)
         return self._report
 
@@ -132,6 +141,9 @@ class _Recovery:
         outdated = dict(lost)
         rewrites: dict[Key, Rewrite] = {}
         async for parts in self._whole_records():
+            if parts[0].erased:
+                self._erasures[parts[0].id] = parts[0].erased
+                continue
             if parts[0].signal:
                 if not self._dry_run:
                     await recovery_writes.add_signal(ledger, parts[0].signal)

@@ -25,6 +25,7 @@ def upgrade() -> None:
     _add_held_tasks()
     _add_later_turns()
     _add_keys()
+    _add_once_keys()
     op.create_table(
         "shunter_sign_ins",
         Column("ticket", Text, primary_key=True),
@@ -87,6 +88,7 @@ def upgrade() -> None:
         Column("prefix", Text, nullable=False),
         Column("seen", LargeBinary, nullable=False),
         Column("changed", Double, nullable=False),
+        Column("counted", LargeBinary),
     )
     op.create_index("shunter_purged_events_changed", "shunter_purged_events", ["prefix", "changed"])
 
@@ -130,6 +132,17 @@ def _add_later_turns() -> None:
         ["session", "turn"],
         sqlite_where=where,
         postgresql_where=where,
+    )
+
+
+def _add_once_keys() -> None:
+    op.create_table(
+        "shunter_once_keys",
+        Column("key", Text, primary_key=True),
+        Column("prefix", Text, nullable=False),
+        Column("undoes", Boolean, nullable=False),
+        Column("owners", Text),
+        Column("claim", LargeBinary),
     )
 
 

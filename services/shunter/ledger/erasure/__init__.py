@@ -1,0 +1,1 @@
+"""This package finds and removes one person's rows. `operations/erasure/` says in which order."""

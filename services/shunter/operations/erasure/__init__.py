@@ -1,0 +1,1 @@
+"""This package is the work behind `shunter erase`. Start reading at `procedure.py`."""
