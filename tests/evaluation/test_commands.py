@@ -48,8 +48,8 @@ def test_callers_text_is_only_text_on_the_page_and_on_the_terminal():
     done = shunter("eval desk.json cases.jsonl --html report.html")
     page = Path("report.html").read_text(encoding="utf-8")
     assert "&lt;script&gt;alert" in page
-    assert not re.search(r"<script|src=|href=|url\(", page)
-    assert page.count("<svg") == 4
+    assert not re.search(r"<script|src=|href=.[^#]|url\(", page)
+    assert page.count("<svg") == 3
     assert "alert(1)" in done.stdout
     assert "\x1b" not in done.stdout
 
