@@ -64,7 +64,7 @@ class PlanOwner:
         else:
             self.revise(parts=[*known, part])
         if part.status != "running":
-            why = part.detail or ("" if part.status == "completed" else part.reason)
+            why = part.detail or ("" if part.status in ("completed", part.reason) else part.reason)
             summary = f"{part.name} {part.status}" + (f": {why}" if why else "")
             if part.tokens or part.cost:
                 summary += f" ({part.tokens:,} tokens, cost {part.cost:g})"

@@ -93,11 +93,13 @@ def events_of(
         )
         events.append(event.but(at=timed.ended))
     failure = action if isinstance(action, actions.Failure) else None
+    how = _describe_action(report) + ("; too late, so it is discarded" if late else "")
+    # The agent is not at fault if it was stopped because its task had ended or been taken from it.
+    was_cancelled = late and failure is not None and failure.reason == "lease_lost"
     reported = ctx.event(
         packet,
         "reported",
-        f"{step.agent} {_describe_action(report)}"
-        + ("; too late, so it is discarded" if late else ""),
+        f"{step.agent} {'was cancelled' if was_cancelled else how}",
         seconds=report.seconds,
         span_id=span_id,
         agent=step.agent,
@@ -106,7 +108,7 @@ def events_of(
         worker=step.worker,
         action=action.type,
         late=late or None,
-        failure_kind=failure and failure.kind,
+        failure_kind=None if was_cancelled else failure and failure.kind,
         reason=failure and failure.reason,
         detail=failure and failure.detail,
         to=action.to if isinstance(action, actions.Handoff) else None,
