@@ -116,7 +116,8 @@ def route(
 ) -> None:
     """Show how a request would be routed if every agent were idle, and why. No agent runs."""
     from shunter.catalog.project import Project
-    from shunter.observability.request_history import explain_ground
+    from shunter.observability.request_history import deciding_scores, explain_ground
+    from shunter.operations import route_preview
     from shunter.router import preview
     from shunter.router.classifier_setup import fit
     from shunter.sdk.client import make_request
@@ -129,7 +130,7 @@ def route(
         project.import_code(["router"], [])
         detector, _ = fit(project.catalog, or_ngrams=True)
         screening = preview.screen(request, project.catalog, project.code)
-    decision = preview.preview(request, detector, screening)
+    decision = route_preview.preview(request, detector, screening)
     if screen.json:
         return screen.data(decision)
     screen.line(decision["summary"])
@@ -137,11 +138,15 @@ def route(
         screen.line(ground)
     if decision["question"]:
         screen.line(decision["question"])
-    for name, score in decision["scores"].items():
+    for name, score in deciding_scores(decision).items():
         screen.line(f"  intent {name}: {score:.2f}")
     for candidate in decision["candidates"]:
         parts = candidate.get("scores", {})
         scores = ", ".join(f"{part} {score:g}" for part, score in parts.items())
         why_not = f"excluded, {candidate.get('detail', 'it lacks the capability')}"
         screen.line(f"  agent {candidate['agent']}: {scores or why_not}")
+    for step in decision["steps"]:
+        notes = [f"after {', '.join(step['after'])}"] * bool(step["after"]) + step["notes"]
+        when = f" ({'; '.join(notes)})" if notes else ""
+        screen.line(f"  step {step['id']}{when}: {step['summary']}")
     return None

@@ -43,6 +43,17 @@ def explain_ground(data: Mapping[str, Any]) -> str | None:
     return None
 
 
+def deciding_scores(data: Mapping[str, Any]) -> dict[str, float]:
+    """Return a `routed` event's scores, unless its intents were read from parts of the text.
+
+    The scores are those of the whole text, in which one part drowns out the others.
+    """
+    scores: dict[str, float] = data.get("scores") or {}
+    is_outscored = scores.get(data.get("intent") or "", 1) < max(scores.values(), default=0)
+    by_parts = data.get("layer") == "classifier" and (data.get("secondary") or is_outscored)
+    return {} if by_parts else scores
+
+
 def history_of(events: Iterable[Event]) -> list[Event]:
     """Return the events in the order in which they happened, each once.
 

@@ -63,7 +63,7 @@ def explain(routing: Routing, ctx: DecisionContext) -> tuple[str, dict[str, Any]
                 data |= _ground(routing.packet, ctx)
             return f"{reading} → {next_.agent}: {because}", data
         case Fork(source=source):
-            what = ", ".join(goal.mentions) if source == "intents" else ""
+            what = ", ".join(plans.in_order(goal.mentions, ctx.catalog)) * (source == "intents")
             if source == "template" and ctx.catalog.has_side_effects:
                 data |= _ground(routing.packet, ctx)
             return f"{reading} → a plan{what and f' for {what}'}", data | {"outcome": "plan"}

@@ -58,16 +58,21 @@ def _judged_packet(request: Request, goal: Goal, ctx: DecisionContext) -> Packet
     return packet
 
 
-def preview(request: Request, reader: IntentDetector, screening: Screening) -> dict[str, Any]:
-    """Return the data of the `routed` event that the request would get, with any question."""
+def first_routing(
+    request: Request, reader: IntentDetector, screening: Screening
+) -> tuple[Routing, DecisionContext]:
+    """Route a request with no session, asking the judge if need be. This blocks."""
     ctx = _idle_context(reader.catalog)
     request = screening.applied_to(request)
     if screening.stop:
-        routing = Routing(_packet(request, ctx).but(withheld=True), screening.stop)
-    else:
-        routing = route(_judged_packet(request, reader.read(request), ctx), "first", ctx)
+        return Routing(_packet(request, ctx).but(withheld=True), screening.stop), ctx
+    return route(_judged_packet(request, reader.read(request), ctx), "first", ctx), ctx
+
+
+def described(routing: Routing, ctx: DecisionContext, remark: str = "") -> dict[str, Any]:
+    """Return the data of the `routed` event that a decision would get, with any question."""
     summary, data = explain(routing, ctx)
-    event = ctx.event(routing.packet, "routed", summary + screening.remark, **data)
+    event = ctx.event(routing.packet, "routed", summary + remark, **data)
     question = routing.next.wait.question if isinstance(routing.next, Hold) else None
     empty: dict[str, Any] = {"scores": {}, "secondary": [], "fields": {}}
     about = {"question": question, "summary": event.summary, "catalog": event.catalog}

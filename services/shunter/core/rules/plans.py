@@ -1,7 +1,7 @@
 """This module finds the plan that a request is to run, and checks that it can be run."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from graphlib import CycleError, TopologicalSorter
 
 from shunter.contracts import limits
@@ -224,23 +224,30 @@ def _consultations(consult: Consult, packet: Packet, catalog: Catalog) -> Plan:
     return Plan(steps=steps)
 
 
+def in_order(intents: Iterable[str], catalog: Catalog) -> Iterator[str]:
+    """Yield intents in the order in which they run: as they were asked, unless one has `before`."""
+    left = list(intents)
+    while left:
+        later = {name for intent in left for name in catalog.intent(intent).before}
+        yield (first := next((name for name in left if name not in later), left[0]))
+        left.remove(first)
+
+
 def _several(packet: Packet, catalog: Catalog) -> Plan:
     """Return a plan with a step for each intent in the request, run one after another.
 
     The caller asked for each of them, so none depends on another's success.
     """
-    left = dict(packet.goal.mentions)
+    mentions = packet.goal.mentions
     steps: list[PlanStep] = []
-    while left:
-        later = {name for intent in left for name in catalog.intent(intent).before}
-        intent = next((name for name in left if name not in later), next(iter(left)))
+    for intent in in_order(mentions, catalog):
         name = step_id(intent)[:50]
         if name == ITEM or any(step.id == name for step in steps):
             name += f"-{len(steps) + 1}"
         # Where the request names two orders, each intent gets the one in its own clause.
         own = {
             field: value
-            for field, value in facts.in_text(left.pop(intent), catalog).items()
+            for field, value in facts.in_text(mentions[intent], catalog).items()
             if field not in packet.facts and catalog.fields[field].source != "context"
         }
         after = [step.id for step in steps[-1:]]

@@ -12,9 +12,9 @@ from shunter.contracts.request import Request
 from shunter.gateway.console.dead_letter_cache import DeadLetterCache
 from shunter.gateway.service import GatewayService
 from shunter.ledger.index.store import Index
+from shunter.operations.route_preview import preview
 from shunter.router.classifier_setup import fit
 from shunter.router.intent_detection import IntentDetector
-from shunter.router.preview import preview
 from shunter.server import agent_states
 from shunter.server.settings import FromEnvironment
 
