@@ -123,6 +123,37 @@ async def test_search_and_paging(index, database):
         await index.search(Search(), after="nonsense")
 
 
+async def test_an_id_finds_requests_traces_and_sessions_at_once(index):
+    await add(index, story("x", tenant="other") + story("turn", session="x", minute=1))
+    await add(index, story("unrelated", session="y"))
+    assert await found(index, any_id="x") == ["turn", "x"]
+    assert await found(index, any_id="x", tenant="acme") == ["turn"]
+    assert await found(index, any_id=digest("other", "x").upper()) == ["x"]
+    assert await found(index, any_id="\0") == []
+
+
+async def test_requests_are_found_by_the_agent_that_let_them_down(index):
+    down = [{"agent": "a", "excluded": "circuit_open"}, {"agent": "b", "excluded": "permission"}]
+    troubles = {
+        "raised": ("validated", {"outcome": "failed", "failure_kind": "runtime"}),
+        "refused": ("validated", {"outcome": "refused", "failure_kind": "quality"}),
+        "lost": ("overdue", {"reason": "not_picked_up"}),
+        "accepted": ("validated", {"outcome": "accepted"}),
+        "declined": ("validated", {"outcome": "failed", "failure_kind": "capability"}),
+        "excused": ("overdue", {"reason": "held_up", "excused": True}),
+        "cancelled": ("reported", {"reason": "lease_lost", "late": True}),
+    }
+    for name, (type, data) in troubles.items():
+        await add(index, story(name, agent="a"))  # The end may be indexed first.
+        await add(index, [event(name, type, 1, agent="a", **data)])
+    await add(index, [event("stranded", "routed", 1, reason="no_healthy_agent", candidates=down)])
+    await add(index, [event("spared", "routed", 1, agent="c", candidates=down)])
+    await add(index, [event("less", "settled", 1, status="completed", reason="x", degraded=True)])
+    assert await found(index, failed_agent="a") == ["stranded", "refused", "raised", "lost"]
+    assert await found(index, failed_agent="b") == []
+    assert await found(index, degraded=True) == ["less"]
+
+
 async def test_old_requests_are_forgotten_unless_they_wait(index):
     await add(index, story("old") + story("waits", "needs_input") + story("stuck")[:2])
     await add(index, story("old", tenant="other", minute=200))

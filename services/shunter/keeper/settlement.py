@@ -190,6 +190,7 @@ def settle(
         intent=result.intent,
         path=result.path,
         rerouted=packet.rerouted or None,
+        degraded=result.degraded or None,
         answer=clip(result.answer),
         effects=[{"tool": e.tool, "key": e.key, "status": e.status} for e in result.effects]
         or None,

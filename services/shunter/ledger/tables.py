@@ -300,6 +300,7 @@ replays = Table(
 # The next five tables are the event index, which can be rebuilt from the `events` topic. The first
 # holds a summary of each request.
 UNUSUAL = text("status <> 'completed'")
+TROUBLED = text("(failed_agents IS NOT NULL OR degraded IS NOT NULL)")
 _IN_SESSION = text("session_id IS NOT NULL")
 summaries = Table(
     "shunter_summaries",
@@ -314,6 +315,8 @@ summaries = Table(
     Column("reason", Text),
     Column("intent", Text),
     Column("agents", Text, nullable=False),  # with a space before and after each
+    Column("failed_agents", Text),  # in the same form, or null if there are none
+    Column("degraded", Boolean),  # true or null
     Column("began", Double, nullable=False),
     Column("changed", Double, nullable=False),
     Column("branches", LargeBinary, nullable=False),
@@ -323,6 +326,7 @@ summaries = Table(
     Index("shunter_summaries_trace", "trace_id"),
     _partial_index("shunter_summaries_session", "session_id", "changed", where=_IN_SESSION),
     _partial_index("shunter_summaries_unusual", "prefix", "changed", where=UNUSUAL),
+    _partial_index("shunter_summaries_troubled", "prefix", "changed", where=TROUBLED),
 )
 
 # A row holds all of one request's events that came in one batch, a line each.

@@ -6,8 +6,8 @@ SHUNTER_TEST_SCREENSHOTS.
 
 import os
 import re
+from itertools import count
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import pytest
 from playwright.async_api import async_playwright, expect
@@ -16,6 +16,7 @@ from tests.gateway.rig import key_of
 
 DESKTOP, TABLET, PHONE = 1280, 920, 390
 PATIENCE_MS = 60_000  # The limit only ends a failing test.
+_PICTURES = count(1)
 _OVERFLOWS = Path(__file__).with_name("overflows.js").read_text()
 _SERIOUS_FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
     .filter((rule) => ["serious", "critical"].includes(rule.impact))
@@ -89,8 +90,7 @@ async def check(page):
 async def _photograph(page):
     if not (folder := os.environ.get("SHUNTER_TEST_SCREENSHOTS")):
         return
-    address = urlsplit(page.url)
-    name = re.sub(r"\W+", "-", f"{Path(address.path).name or 'overview'} {address.query}")[:60]
+    name = f"{next(_PICTURES):02}-" + re.sub(r"\W+", "-", await page.title())[:30]
     for width in (PHONE, DESKTOP):
         await page.set_viewport_size(page.viewport_size | {"width": width})
         for scheme in ("dark", "light"):

@@ -10,7 +10,7 @@
     if (!element.checkVisibility() || element.closest("select, textarea, input, .unseen")) continue;
     const box = element.getBoundingClientRect();
     if (element.ownerSVGElement) {
-      const frame = element.matches("text") && element.parentNode.querySelector(":scope > rect");
+      const frame = element.matches("text") && element.closest("g")?.querySelector(":scope > rect");
       if (frame && outside(box, frame.getBoundingClientRect())) say(element, "spills out of its box.");
       continue;
     }

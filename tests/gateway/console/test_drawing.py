@@ -3,10 +3,11 @@ from itertools import combinations
 
 import pytest
 from hypothesis import given
+from hypothesis import settings as trying
 from hypothesis import strategies as st
 
 from shunter.contracts.operations import Range
-from shunter.gateway.console import formatting, graph_layout, timeline
+from shunter.gateway.console import formatting, graph_layout, short_names, timeline
 from shunter.gateway.console.charts import Plot
 from shunter.gateway.console.hop_grouping import hops_of
 from shunter.ledger.index.store import Index
@@ -21,11 +22,35 @@ def test_no_box_overlaps_another_or_the_edge(backs):
     sources = {box: [box - n for n in back if n <= box] for box, back in enumerate(backs)}
     drawing = graph_layout.layered(sources)
     assert len(drawing.arrows) == sum(map(len, sources.values()))
+    assert sorted(box for stage in drawing.stages for box in stage) == [*sources]
     for x, y in drawing.boxes.values():
         assert 0 <= x <= drawing.width - graph_layout.WIDTH
         assert 0 <= y <= drawing.height - graph_layout.HEIGHT
     for (x, y), (other_x, other_y) in combinations(drawing.boxes.values(), 2):
         assert abs(x - other_x) > graph_layout.WIDTH or abs(y - other_y) > graph_layout.HEIGHT
+
+
+PARTS = st.text("ab_台", max_size=30)
+
+
+@trying(deadline=None)
+@given(PARTS, PARTS, PARTS, st.sets(st.tuples(st.sampled_from("xy"), st.integers(1, 9))))
+def test_names_with_much_in_common_fit_and_are_told_apart(start, middle, end, differences):
+    names = [f"{start}{letter}{middle}{number}{end}" for letter, number in differences]
+    short = short_names.tell_apart(names, 21)
+    assert len({*short.values()}) == len(names)
+    for name, shown in short.items():
+        assert short_names.width(shown) <= 21
+        assert shown == name or short_names.width(name) > 21
+
+
+def test_a_long_name_keeps_its_ends_and_the_place_where_it_differs():
+    names = [f"check_the_warehouse_in_{city}_for_missing_parcels" for city in ("leeds", "york")]
+    assert [*short_names.tell_apart([*names, "a" * 40 + "_end"], 21).values()] == [
+        "check_…in_lee…arcels",
+        "check_…in_yor…arcels",
+        "aaaaaaaaaa…aaaaaa_end",
+    ]
 
 
 @embedded_only
@@ -64,7 +89,7 @@ async def test_each_waiting_step_is_approved_by_itself(rig):
 
         async def buttons(path, count):
             async def there():
-                return (await g.get(path, id="r")).text.count('value="approve"') == count
+                return (await g.get(path, id="r")).text.count(">Approve</button>") == count
 
             await until(there)
 

@@ -95,7 +95,7 @@ async def test_people_answer_deny_reassign_resolve_and_cancel(rig, g):
         (approval, "Rejected: denied over the limit"),
         (loops[0], "last seen in Leeds"),
         (loops[1], "Told We have sent a new one."),
-        (unwanted, "Cancelled: cancelled"),
+        (unwanted, "Cancelled It was cancelled."),
     ):
         await shows(g, "/request", words, id=result.request_id)
     await shows(g, "/waiting", "Nothing waits")
@@ -124,11 +124,11 @@ async def test_the_overview_and_the_agents_count_what_happened(rig, g):
         "track my order",
     ):
         await run(rig, text)
-    page = await shows(g, "/", "Execution success 80% too low healthy ≥ 95%")
+    page = await shows(g, "/", "Execution success too low 80% healthy ≥ 95%")
     for part in (
         "Requests 4 in",
-        "First-hop success 50% too low",
-        "Loops 25% too high",
+        "First-hop success too low 50%",
+        "Loops too high 25%",
         "Questions 25% healthy",
     ):
         assert part in page

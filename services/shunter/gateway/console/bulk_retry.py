@@ -16,6 +16,7 @@ from shunter.core.ledger_entry import Entry
 from shunter.core.rules.masking import Mask
 from shunter.errors import Refused
 from shunter.gateway.console.rendering import Console, Form, ForOperators, redirect, render
+from shunter.gateway.console.request_search import code_of
 from shunter.gateway.console.state import ConsoleState
 from shunter.operations.bulk import Bulk, BulkReport, carry_out, choose
 
@@ -67,8 +68,8 @@ async def _choose(console: ConsoleState, given: dict[str, str]) -> tuple[Bulk, B
     fields: dict[str, Any] = _selection(given) | {"command": "retry", "tenant": given.get("tenant")}
     if fields.get("status") not in _STATUSES:
         raise Refused(f"status: expected one of {', '.join(_STATUSES)}")
-    if "reason" in fields:  # The pages print a reason with spaces.
-        fields["reason"] = "_".join(fields["reason"].split())
+    if "reason" in fields:
+        fields["reason"] = code_of(fields["reason"])
     bulk = Bulk.of({"until": console.view.clock()} | fields).within(_SENDING_SECONDS, _MOST)
     try:
         async with asyncio.timeout(_CHOOSING_SECONDS):

@@ -3,7 +3,8 @@
 import json
 from datetime import UTC, datetime
 from typing import Any
-from unicodedata import east_asian_width
+
+from shunter.gateway.console.short_names import tell_apart
 
 _TONES = {
     "completed": "good",
@@ -23,7 +24,7 @@ ADVICE = {
     "agents_exhausted": "Every agent that could take it has failed. Fix the cause and reassign "
     "it, or deal with it yourself and resolve it.",
     "approval_required": "A tool call needs approval. It is made with exactly the arguments shown.",
-    "awaiting_signal": "Its agent waits for a signal. Send one with `shunter signal`.",
+    "awaiting_signal": "Its agent waits for a signal. The command shunter signal sends one.",
     "budget_exhausted": "It has used up its attempts, tokens or cost. Reassigning gives it a new "
     "budget.",
     "caller_wrote": "A person holds the session, and the caller has written to them.",
@@ -32,7 +33,7 @@ ADVICE = {
     "released": "The person who held the session has handed it back.",
     "taken_over": "A person has taken the session over.",
     "takeover_expired": "The person who held the session fell silent for policy.expiry.takeover.",
-    "cancelled": "It was cancelled. Any side effect that had taken place is listed at the end.",
+    "cancelled": "It was cancelled. Any side effect that had taken place is listed below.",
     "ledger_restored": "The ledger was restored, and what this request did after the backup is "
     "unknown. Check for side effects, and then resolve or reassign it.",
     "cannot_ask": "There was a question, and this caller cannot be asked one.",
@@ -58,7 +59,7 @@ ADVICE = {
     "reassign it.",
     "moved_on": "The caller went on to something else, or said goodbye, without answering.",
     "not_before": "Its sender asked for it to begin later.",
-    "overloaded": "Its tenant had as many open requests as policy.tenants allows. `shunter retry` "
+    "overloaded": "Its tenant had as many open requests as policy.tenants allows. The Retry page "
     "sends it again.",
     "permission_denied": "The caller lacks a permission that this needs.",
     "review_expired": "Its review expired, so nothing was undone. If nobody has dealt with it "
@@ -67,7 +68,7 @@ ADVICE = {
     "sleeping": "Its agent sleeps, and runs again afterwards.",
     "step_failed": "A step that its plan cannot do without has failed.",
     "superseded": "A later request of the same session took over from it.",
-    "tenant_budget": "Its tenant had used up its budget in policy.tenants. See `shunter usage`.",
+    "tenant_budget": "Its tenant had used up its budget in policy.tenants. See the Tenants page.",
     "tool_not_allowed": "The agent called a tool that its capability does not list.",
     "undo_failed": "An effect could not be undone. Fix the cause and try again, or take it back "
     "yourself and resolve it.",
@@ -119,12 +120,5 @@ def shown(value: Any) -> str:
 
 
 def fit(text: str, columns: int) -> str:
-    """Cut a text to a width, which SVG does not do itself. A Chinese character takes
-    two columns.
-    """
-    used = 0
-    for length, character in enumerate(text):
-        used += 2 if east_asian_width(character) in "WF" else 1
-        if used > columns:
-            return text[: length - 1] + "…"
-    return text
+    """Shorten a name that is shown by itself. For several, use `tell_apart`."""
+    return tell_apart([text], columns)[text]

@@ -7,13 +7,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import sqrt
-from statistics import fmean
 
-WIDTH, HEIGHT = 164, 46
+WIDTH, HEIGHT = 172, 46
 """The size of a box, in pixels."""
 
 _COLUMNS = 6
-_GAP, _LEADING, _BAND_GAP, _MARGIN = 34, 10, 26, 4
+_GAP, _LEADING, _BAND_GAP, _MARGIN = 30, 12, 26, 10
 _HEAD = 9  # the length of an arrowhead in the traffic
 _LANE = 4  # the height kept free for an arrow that passes through a layer
 
@@ -30,6 +29,8 @@ class Drawing:
     """The top left corner of each box, in pixels."""
     arrows: list[str]
     """The SVG path of each arrow."""
+    stages: list[list[int]]
+    """The boxes of each layer, for a screen that is too narrow for the drawing."""
 
 
 def layered(sources: Mapping[int, Sequence[int]]) -> Drawing:
@@ -70,6 +71,7 @@ def layered(sources: Mapping[int, Sequence[int]]) -> Drawing:
         height=top - _BAND_GAP + _MARGIN,
         boxes={box: (centres[box,][0] - WIDTH / 2, centres[box,][1] - HEIGHT / 2) for box in depth},
         arrows=[_arrow([centres[slot] for slot in route]) for route in routes],
+        stages=[[slot[0] for slot in layers[n] if len(slot) == 1] for n in range(len(layers))],
     )
 
 
@@ -78,15 +80,17 @@ def _height(slot: _Slot) -> int:
 
 
 def _stack(layer: Mapping[_Slot, list[_Slot]], middle: Mapping[_Slot, float]) -> dict[_Slot, float]:
-    """Return each slot's vertical middle, as close as there is room to that of what leads to it."""
-    wanted = {slot: fmean([middle[s] for s in before] or [0]) for slot, before in layer.items()}
+    """Return each slot's vertical middle, level with the highest that leads to it if there is room.
+
+    So the path begins and ends at the top, however many steps hang below it.
+    """
+    wanted = {slot: min([middle[s] for s in before] or [0]) for slot, before in layer.items()}
     placed: dict[_Slot, float] = {}
     floor = float("-inf")
     for slot in sorted(wanted, key=wanted.__getitem__):
         placed[slot] = max(wanted[slot], floor + _height(slot) / 2)
         floor = placed[slot] + _height(slot) / 2 + _LEADING
-    sag = fmean(placed[slot] - wanted[slot] for slot in layer)
-    return {slot: y - sag for slot, y in placed.items()}
+    return placed
 
 
 def _arrow(stops: Sequence[tuple[float, float, int]]) -> str:

@@ -131,6 +131,8 @@ class Hop:
 
     def _how_the_agent_did(self) -> tuple[str, str]:
         judged = self.last("overdue") or self.last("validated") or self.last("reported")
+        if judged and judged.data.get("late"):  # Its step or its request had ended meanwhile.
+            return "cancelled", "quiet"
         if judged and (reason := judged.data.get("reason")):
             return formatting.words(reason), "wait" if reason == "declined" else "bad"
         if report := self.last("reported"):
@@ -150,6 +152,8 @@ class Hop:
         if (verdict := self.last("validated")) and verdict.data.get("outcome") == "refused":
             return verdict.summary
         told = self.last("overdue") or self.last("reported", "commanded", "woke") or self.opening
+        if self.kind == "agent" and self.outcome[0] == "cancelled":
+            return "it was stopped, because its step or its request had ended"
         if told.data.get("answer"):
             return f"“{told.data['answer']}”"
         return told.summary.removeprefix(f"{self.title} ") if self.kind == "agent" else told.summary

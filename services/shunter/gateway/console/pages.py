@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import replace
-from datetime import UTC, datetime
 
 from fastapi import APIRouter, Request, Response
 
@@ -17,7 +15,13 @@ from shunter.core.ledger_entry import Entry
 from shunter.core.rules.attachments import describe
 from shunter.core.rules.masking import Mask
 from shunter.gateway import downloads, views
-from shunter.gateway.console import dead_letter_cache, graph_layout, timeline
+from shunter.gateway.console import (
+    dead_letter_cache,
+    graph_layout,
+    rate_causes,
+    request_search,
+    timeline,
+)
 from shunter.gateway.console.case_file import open_case
 from shunter.gateway.console.charts import WINDOWS, Plot, Window
 from shunter.gateway.console.effects import effects_of
@@ -27,8 +31,8 @@ from shunter.gateway.console.rendering import Console, Form, ForOperators, redir
 from shunter.gateway.problems import Problem
 from shunter.ledger import drained_agents, held_queues, replayed_letters
 from shunter.ledger.index import writer
-from shunter.ledger.index.search import Search
-from shunter.ledger.index.summary import ENDINGS, IN_PROGRESS, PENDING, WAITS
+from shunter.ledger.index.search import Page, Search
+from shunter.ledger.index.summary import IN_PROGRESS, WAITS
 from shunter.observability import rates
 from shunter.server import agent_states
 
@@ -49,6 +53,14 @@ async def overview(request: Request, console: Console, given: Form) -> Response:
         (rate, Plot.of([*map(rate.of, steps)], rate.healthy(ranges), share=rate.unit == "share"))
         for rate in rates.RATES
     ]
+    ill = {
+        rate.name
+        for rate in rates.RATES
+        if (value := rate.of(totals)) is not None and not rate.healthy(ranges).holds(value)
+    }
+    by_agent = {}
+    if ill & rate_causes.BY_AGENT:
+        by_agent = await console.index.by_agent(starts[0], window.step, tenant)
     recent = [letter for letter in console.dead_letters.latest if letter.at >= starts[0]]
     return render(
         request,
@@ -60,6 +72,7 @@ async def overview(request: Request, console: Console, given: Form) -> Response:
         totals=totals,
         volume=Plot.of([step.get(rates.VOLUME, 0) for step in steps], Range()),
         plots=plots,
+        causes={name: rate_causes.causes_of(name, by_agent) for name in ill},
         waiting=await console.index.count(Search(tenant=tenant, statuses=WAITS)),
         letters=sum(tenant in (None, letter.tenant) for letter in recent),
     )
@@ -67,29 +80,35 @@ async def overview(request: Request, console: Console, given: Form) -> Response:
 
 @router.get("/requests")
 async def requests(request: Request, console: Console, given: Form) -> Response:
-    status, after = given.get("status"), given.pop("after", None)
-    search = Search(
-        tenant=given.get("tenant"),
-        agent=given.get("agent"),
-        reason=given.get("reason"),
-        statuses=WAITS if status == "waiting" else [status] if status else (),
-        since=_time(given.get("since")),
-        until=_time(given.get("until")),
+    catalog, after = console.view.catalog, given.get("after")
+    filters = request_search.filters_in(given, catalog.agents, catalog.intents)
+    if request.state.caller.own_tenant_only:
+        filters["tenant"] = given["tenant"]  # With its spaces stripped, it might be another's.
+
+    async def find(filters: Mapping[str, str]) -> Page:
+        search = request_search.search_for(filters)
+        return await console.index.search(search, limit=_ROWS, after=after)
+
+    page, wanted = await find(filters), filters.get("id")
+    if wanted and not after and filters.keys() <= {"id", "tenant"}:
+        if len(page.requests) == 1 and (only := page.requests[0]).session_id != wanted:
+            return redirect("/request", id=only.request_id, tenant=only.tenant)
+        if page.next:  # A long session must not hide an older request that has the same id.
+            search = Search(tenant=filters.get("tenant"), request_id=wanted)
+            own = (await console.index.search(search)).requests
+            page.requests[:0] = [each for each in own if each not in page.requests]
+    meant = request_search.where_the_agent_failed(filters)
+    if meant and not page.requests and (found := await find(meant)).requests:
+        page, filters = found, meant
+    return render(
+        request,
+        "requests",
+        page=page,
+        given=filters,
+        meant=meant,
+        after=after,
+        statuses=request_search.STATUSES,
     )
-    searches = [search]
-    if wanted := given.get("id", "").strip():
-        searches = [
-            replace(search, request_id=wanted),
-            replace(search, trace_id=wanted.lower()),
-            replace(search, session_id=wanted),
-        ]
-    for search in searches:
-        if (page := await console.index.search(search, limit=_ROWS, after=after)).requests:
-            break
-    if [*given] == ["id"] and len(page.requests) == 1 and not (after or search.session_id):
-        return redirect("/request", id=page.requests[0].request_id, tenant=page.requests[0].tenant)
-    statuses = (*ENDINGS, "waiting", *WAITS, PENDING, IN_PROGRESS)
-    return render(request, "requests", page=page, given=given, after=after, statuses=statuses)
 
 
 @router.get("/request")
@@ -105,6 +124,8 @@ async def one_request(request: Request, console: Console, given: Form) -> Respon
     events = [e for _, e in await console.index.events(key) if e.trace_id == summary.trace_id]
     entry = (await console.ledger.read([key])).get(key)
     current = entry and views.current_status(entry, request.state.caller)
+    if isinstance(current, Result) and "whole" in given:
+        current = await console.ledger.whole(current)
     hops = hops_of(events, console.view.clock())
     status = current.status if current else summary.status
     # The ledger is ahead of the index, whose last events may be on their way.
@@ -125,6 +146,7 @@ async def one_request(request: Request, console: Console, given: Form) -> Respon
         attachments=_listed(entry, entry.attachments, console) if entry else [],
         files=_listed(entry, entry.result.files, console) if entry and entry.result else [],
         live=1 if moving else 0,
+        whole="whole" in given,
         hops=hops,
         bars=timeline.bars(hops),
         troubles=[h for h in hops if h.kind != "end" and h.outcome[1] in ("bad", "wait")][-3:],
@@ -151,6 +173,8 @@ async def agents(request: Request, console: Console, given: Form) -> Response:
             s.name: s for s in agent_states.agents(catalog, view.fleet, lags, drained, now, held)
         },
         sums=sums,
+        since=window.starts(now)[0],
+        failed_runs=rate_causes.failed_runs,
         execution=next(rate for rate in rates.RATES if rate.name == "execution"),
         drained=drained,
         traffic=graph_layout.traffic([*catalog.serving], _flows(catalog, sums)),
@@ -218,11 +242,3 @@ def _flows(catalog: Catalog, sums: Mapping[str, Mapping[str, float]]) -> list[gr
 
 def _window(given: dict[str, str]) -> Window:
     return WINDOWS.get(given.get("last", ""), WINDOWS["1h"])
-
-
-def _time(text: str | None) -> datetime | None:
-    try:
-        at = datetime.fromisoformat(text) if text else None
-    except ValueError:
-        raise Problem("invalid", "Write a time as 2026-03-02T03:15, in UTC.") from None
-    return at and at.replace(tzinfo=at.tzinfo or UTC)

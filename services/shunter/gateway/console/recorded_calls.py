@@ -14,4 +14,9 @@ async def recorded_calls(request: Request, console: Console, given: Form) -> Res
     key = (caller.tenant, given.get("id", ""))
     await console.service.entry(caller, key[1])  # It refuses an id that is not known.
     calls = await console.ledger.recorded_calls(key)
-    return render(request, "calls", tenant=key[0], request_id=key[1], calls=calls)
+    # A payment that was answered from its record must not look like a second payment.
+    events = await console.index.events(key)
+    replayed = {e.traceparent.split("-")[2] for _, e in events if e.data.get("replayed")}
+    return render(
+        request, "calls", tenant=key[0], request_id=key[1], calls=calls, replayed=replayed
+    )

@@ -15,13 +15,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from shunter.errors import ShunterError
 from shunter.gateway.callers import APPROVE, OPERATE
-from shunter.gateway.console import formatting, graph_layout, refusals, route_access
+from shunter.gateway.console import formatting, graph_layout, refusals, route_access, short_names
 from shunter.gateway.console.state import ConsoleState
 from shunter.gateway.dependencies import identify
 from shunter.gateway.middleware import BODY_BYTES, logged_failure
 from shunter.gateway.problems import Problem
 from shunter.observability.approval_wording import describe_approvers
-from shunter.observability.request_history import describe_ground, explain_ground
+from shunter.observability.request_history import deciding_scores, describe_ground, explain_ground
 
 _PAGE_SECONDS = 15
 _ACTION_SECONDS = 120  # trying a request may first have to load the encoder
@@ -56,6 +56,7 @@ _templates.globals.update(
 )
 _templates.globals.update(explain_ground=explain_ground, describe_ground=describe_ground)
 _templates.globals.update(describe_approvers=describe_approvers, page_path=page_path)
+_templates.globals.update(deciding_scores=deciding_scores, tell_apart=short_names.tell_apart)
 for _name in ("amount", "duration", "fit", "moment", "shown", "tone", "words"):
     _templates.filters[_name] = getattr(formatting, _name)
 

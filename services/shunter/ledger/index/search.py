@@ -13,7 +13,7 @@ from shunter.contracts.base import Id
 from shunter.contracts.codec import dumps
 from shunter.errors import ShunterError
 from shunter.ledger.index.summary import Summary
-from shunter.ledger.tables import UNUSUAL, summaries
+from shunter.ledger.tables import TROUBLED, UNUSUAL, summaries
 
 ORDER = (summaries.c.changed, summaries.c.request_id, summaries.c.tenant)
 _TOKEN = TypeAdapter(tuple[float, Id, Id])
@@ -27,7 +27,12 @@ class Search:
     request_id: str | None = None
     trace_id: str | None = None
     session_id: str | None = None
+    any_id: str | None = None
+    """An id that is the request's own, its trace's or its session's."""
     agent: str | None = None
+    failed_agent: str | None = None
+    degraded: bool = False
+    """Whether only degraded results are wanted."""
     intent: str | None = None
     statuses: Collection[str] = ()
     reason: str | None = None
@@ -38,15 +43,24 @@ class Search:
     def condition(self, prefix: str) -> ColumnElement[bool]:
         named = ("tenant", "request_id", "trace_id", "session_id", "intent", "reason")
         equal = {name: value for name in named if (value := getattr(self, name)) is not None}
-        if any("\0" in word for word in (*equal.values(), *self.statuses, self.agent or "")):
+        words = (*equal.values(), *self.statuses, self.any_id, self.agent, self.failed_agent)
+        if any("\0" in word for word in words if word):
             return false()
         column = summaries.c
         terms: list[Any] = [column[name] == value for name, value in equal.items()]
         # The concatenation keeps the query planner from preferring the index by time to the id's.
-        by_id = self.trace_id is not None or self.session_id is not None
+        by_id = (self.trace_id, self.session_id, self.any_id) != (None, None, None)
         terms.append((column.prefix.concat("") if by_id else column.prefix) == prefix)
-        if self.agent is not None:
-            terms.append(column.agents.contains(f" {self.agent} ", autoescape=True))
+        if (id := self.any_id) is not None:
+            own = and_(column.prefix == prefix, column.request_id == id)
+            terms.append(or_(own, column.trace_id == id.lower(), column.session_id == id))
+        for name, agent in {"agents": self.agent, "failed_agents": self.failed_agent}.items():
+            if agent is not None:
+                terms.append(column[name].contains(f" {agent} ", autoescape=True))
+        if self.degraded:
+            terms.append(column.degraded.is_not(None))
+        if self.degraded or self.failed_agent is not None:
+            terms.append(TROUBLED)  # This leads the planner to a small partial index.
         if self.statuses:
             terms.append(column.status.in_(self.statuses))
             if "completed" not in self.statuses:

@@ -9,6 +9,7 @@ from shunter.contracts.base import clip
 from shunter.contracts.event import Event
 from shunter.contracts.packet import MAIN
 from shunter.contracts.result import Ending, Waiting, precedence
+from shunter.observability import rates
 
 IN_PROGRESS = "in_progress"
 ENDINGS: tuple[str, ...] = get_args(Ending)
@@ -16,6 +17,8 @@ PENDING = "pending"
 WAITS: tuple[str, ...] = tuple(status for status in get_args(Waiting) if status != PENDING)
 """These are the statuses in which a request waits for a person."""
 
+_STRANDED = ("no_healthy_agent", "agents_unavailable", "agents_exhausted")
+_OUT_OF_SERVICE = ("circuit_open", "tool_down", "no_worker", "drained")
 _TEXT_CHARACTERS = 160
 _JOINED = 2**62  # A joined branch gets this version, which none of its events can exceed.
 
@@ -37,6 +40,9 @@ class Summary:
     intent: str | None = None
     agents: list[str] = field(default_factory=list)
     """The agents that it was routed to, each named once."""
+    failed_agents: list[str] = field(default_factory=list)
+    """The agents that failed in it, or that were out of service when it had no other."""
+    degraded: bool = False
     branches: dict[str, Sequence[Any]] = field(default_factory=dict)
     """Each branch's highest version, with the status and reason if it waits. Empty once ended."""
 
@@ -68,12 +74,15 @@ class Summary:
             self.session_id = data.get("session_id")
         elif kind == "routed" and "agent" in data and data["agent"] not in self.agents:
             self.agents.append(data["agent"])
+        if failed := _failed_in(event):
+            self.failed_agents = sorted({*self.failed_agents, *failed})
         if self.final:
             return
         if branch == MAIN and kind in ("routed", "settled"):
             self.intent = data.get("intent", self.intent)
         if branch == MAIN and kind == "settled":
             self.status, self.reason, self.branches = data["status"], data["reason"], {}
+            self.degraded = bool(data.get("degraded"))
             return
         version = self.branches.get(branch, (-1,))[0]
         if kind == "waited" and event.version >= version:
@@ -94,3 +103,16 @@ class Summary:
         ]
         waits.sort(key=lambda wait: precedence(wait[0]))
         self.status, self.reason = (*waits, (IN_PROGRESS, None))[0]
+
+
+def _failed_in(event: Event) -> list[str]:
+    """Return the agents that an event shows to have let its request down."""
+    data = event.data
+    if event.type == "routed" and data.get("reason") in _STRANDED:
+        candidates = data.get("candidates", ())
+        return [each["agent"] for each in candidates if each.get("excluded") in _OUT_OF_SERVICE]
+    if event.type == "validated" and data.get("outcome") != "accepted":
+        has_failed = "runs" in rates.amounts(event)  # A run that the rates excuse has not failed.
+    else:
+        has_failed = event.type == "overdue" and not data.get("excused")
+    return [data["agent"]] if has_failed and "agent" in data else []

@@ -164,6 +164,8 @@ def _row(summary: Summary, seen: bytes, counted: bytes) -> dict[str, Any]:
         "reason": summary.reason,
         "intent": summary.intent,
         "agents": f" {' '.join(summary.agents)} ",
+        "failed_agents": f" {' '.join(summary.failed_agents)} " if summary.failed_agents else None,
+        "degraded": summary.degraded or None,
         "began": summary.earliest,
         "changed": summary.latest,
         "branches": orjson.dumps(summary.branches),
@@ -174,9 +176,11 @@ def _row(summary: Summary, seen: bytes, counted: bytes) -> dict[str, Any]:
 
 def summary_of(row: Sequence[Any]) -> Summary:
     """Build a summary from its row, by position, since SQLAlchemy is slow to find names."""
-    _, request_id, tenant, trace_id, *shown, agents, began, changed, branches, _, _ = row
+    _, request_id, tenant, trace_id, *shown, began, changed, branches, _, _ = row
+    *shown, agents, failed_agents, degraded = shown
     summary = Summary(tenant, request_id, trace_id, began, changed, *shown)
-    summary.agents = agents.split()
+    summary.agents, summary.failed_agents = agents.split(), (failed_agents or "").split()
+    summary.degraded = bool(degraded)
     try:
         summary.branches = dict(orjson.loads(branches))
     except (TypeError, ValueError):  # the rest still serves, and the events can rebuild this

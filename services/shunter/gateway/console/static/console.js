@@ -46,12 +46,27 @@ function update(old, fresh) {
   }
 }
 
+// Returns what must not move on the screen: the field in use, or else the first line in view.
+// Safari does not anchor its scrolling, and other browsers may choose a line above the change.
+function anchorIn(main) {
+  const lines = scrollY ? main.querySelectorAll("h2, p, summary, tr, li, svg a") : [];
+  return [document.activeElement, ...lines].find((element) => {
+    const box = element.getBoundingClientRect();
+    return main.contains(element) && element.checkVisibility() && box.top >= 0 && box.top < innerHeight;
+  });
+}
+
 async function refresh() {
   if (document.hidden) return;
   const response = await fetch(location.href, { redirect: "error", signal: AbortSignal.timeout(20000) });
   if (!response.ok) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
-  update(document.querySelector("main"), page.querySelector("main"));
+  const main = document.querySelector("main");
+  const anchor = anchorIn(main);
+  const before = anchor?.getBoundingClientRect().top;
+  update(main, page.querySelector("main"));
+  const moved = anchor?.checkVisibility() ? anchor.getBoundingClientRect().top - before : 0;
+  if (moved) scrollBy(0, moved);
   document.title = page.title;
 }
 

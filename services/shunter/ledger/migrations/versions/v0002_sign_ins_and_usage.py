@@ -22,6 +22,7 @@ def upgrade() -> None:
     _add_catalogs()
     _add_outages()
     _add_files()
+    _add_failed_agents()
     _add_held_tasks()
     _add_later_turns()
     _add_keys()
@@ -120,6 +121,19 @@ def _add_keys() -> None:
         Column("since", Double, nullable=False),
         Column("until", Double),
         Column("retired", Boolean, nullable=False),
+    )
+
+
+def _add_failed_agents() -> None:
+    op.add_column("shunter_summaries", Column("failed_agents", Text))
+    op.add_column("shunter_summaries", Column("degraded", Boolean))
+    where = text("(failed_agents IS NOT NULL OR degraded IS NOT NULL)")
+    op.create_index(
+        "shunter_summaries_troubled",
+        "shunter_summaries",
+        ["prefix", "changed"],
+        sqlite_where=where,
+        postgresql_where=where,
     )
 
 
