@@ -49,7 +49,7 @@ def test_each_column_is_encrypted_or_is_listed_as_holding_nothing_of_a_callers()
         if not isinstance(column.type, Integer | Double | Boolean)
     }
     listed = {(table, name) for table, names in IN_THE_CLEAR.items() for name in names.split()}
-    assert clear <= listed, "Give a new column a type from encrypted_types.py, or list it here."
+    assert clear == listed, "Give a new column a type from encrypted_types.py, or list it here."
 
 
 def test_no_encrypted_column_is_a_key_or_has_an_index():
