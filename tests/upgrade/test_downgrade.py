@@ -1,12 +1,14 @@
 """Going back is refused while anything new is in use, and each such thing is named."""
 
+from datetime import timedelta
+
 import pytest
-from sqlalchemy import update
+from sqlalchemy import select, update
 
 from shunter import ShunterError
 from shunter.contracts.codec import digest
 from shunter.core import last_release
-from shunter.ledger import revisions, tables
+from shunter.ledger import purge, revisions, tables
 from shunter.operations import downgrade as module
 from shunter.operations.downgrade import downgrade
 from shunter.server.startup import publish_catalog
@@ -26,6 +28,10 @@ async def obstacles(rig, **how):
         await go_back(rig, **how)
     assert await rig.ledger.database.read(revisions.read) == ("0002", "0002")
     return str(refusal.value)
+
+
+async def stored(rig, column):
+    return await rig.ledger.database.read(lambda c: c.scalars(select(column)).all())
 
 
 async def test_each_new_thing_that_is_in_use_is_named(rig):
@@ -71,7 +77,7 @@ async def test_an_ended_request_that_cannot_be_read_is_removed_only_when_asked(r
 async def test_a_request_with_a_new_event_in_its_history_cannot_be_read_either(rig):
     async with rig.node(shop()) as node:
         await rig.client.run("help", intent="chat", request_id="r-1", timeout=60)
-        await until(lambda: rig.client.trace("r-1"))
+        await until(lambda: stored(rig, tables.events.c.last))
         await node.drain()
     assert await go_back(rig, dry_run=True) == 0
     woke = update(tables.events).values(lines=b'{"type":"routed"}\n{"type":"woke"}')
@@ -113,6 +119,19 @@ async def test_once_per_is_spelt_again_as_the_last_release_looks_for_it(rig):
     assert (await rig.entry("r-1")).claims[0].once != as_spelt
     await go_back(rig)
     assert (await rig.entry("r-1")).claims[0].once == as_spelt
+
+
+async def test_so_is_once_per_of_a_request_that_retention_has_removed(rig):
+    async with rig.node(shop([])) as node:
+        await rig.client.run("O1001", intent="refund", tenant="acme", timeout=60)
+        await until(lambda: stored(rig, tables.usage.c.tenant))
+        await node.drain()
+    assert await purge.purge_requests(rig.ledger, rig.ledger.database.clock() + timedelta(1), 1)
+
+    as_spelt = rig.ledger.key(digest("acme", "pay", {"order": "o1001"}))
+    assert await stored(rig, tables.claims.c.once) != [as_spelt]
+    await go_back(rig)
+    assert await stored(rig, tables.claims.c.once) == [as_spelt]
 
 
 async def test_an_open_request_whose_effect_would_get_another_key_stands_in_the_way(rig):

@@ -32,6 +32,7 @@ from shunter.ledger.tables import (
     requests,
     signals,
 )
+from shunter.operations.once_spellings import respell_lasting, respelt
 from shunter.operations.status import catalog_in_force
 from shunter.router.request_formats import RequestParser
 from shunter.server.upgrade import is_old, listed, refuse_if_shared, running
@@ -77,7 +78,9 @@ async def downgrade(
         raise ShunterError("\n  ".join([opening, *in_use]))
     if not (dry_run or is_open):
         for key in plan.to_respell:
-            await ledger.claim(key, lambda entry, _: (_respelt(entry, plan.catalog), None))
+            await ledger.claim(key, lambda entry, _: (respelt(entry, plan.catalog), None))
+        if plan.catalog:
+            await respell_lasting(ledger, plan.catalog)
         if kept := await purge.purge_now(ledger, plan.to_forget, plan.policy.retention.ids):
             raise ShunterError(
                 f"{kept} of the ended requests cannot be removed, since the outcome of a side "
@@ -109,7 +112,7 @@ async def _requests(plan: Downgrade) -> AsyncIterator[str]:
             users[has_ended, feature][key] = None
         if not has_ended and _has_a_folded_key(entry, plan.catalog):
             users[False, "a side effect that the last release would not recognise"][key] = None
-        if _respelt(entry, plan.catalog).claims != entry.claims:
+        if respelt(entry, plan.catalog).claims != entry.claims:
             plan.to_respell.append(key)
     ended: dict[Key, None] = {}
     for (has_ended, feature), keys in sorted(users.items()):
@@ -130,16 +133,6 @@ def _has_a_folded_key(entry: Entry, catalog: Catalog | None) -> bool:
         for claim in entry.claims
         if catalog and (tool := catalog.tools.get(claim.tool)) and tool.distinct_by
     )
-
-
-def _respelt(entry: Entry, catalog: Catalog | None) -> Entry:
-    """Return the entry with the `once_per` names that the last release would have given."""
-    tenant = entry.packet.request.tenant
-    for claim in entry.claims:
-        if claim.once and catalog and (tool := catalog.tools.get(claim.tool)) and tool.once_per:
-            once = effect_keys.once_as_spelt(tenant, claim.tool, tool, claim.arguments)
-            entry = entry if once == claim.once else entry.with_claim(claim.but(once=once))
-    return entry
 
 
 async def _entries(ledger: Ledger) -> AsyncIterator[tuple[Key, Entry, set[str]]]:
