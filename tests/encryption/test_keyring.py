@@ -12,7 +12,9 @@ URL_SAFE = base64.urlsafe_b64encode(b"\xfb\xff" * 16).decode()
 
 
 @pytest.mark.parametrize(
-    "text", [f"{NEW},{OLD}", f"\ufeff{NEW}\r\n{OLD}\n", f" {NEW[:-1]}, {OLD},"]
+    "text",
+    [f"{NEW},{OLD}", f"\ufeff{NEW}\r\n{OLD}\n", f" {NEW[:-1]}, {OLD},"],
+    ids=["commas", "lines", "untidy"],  # The keys differ in each of pytest's processes.
 )
 def test_keys_come_in_order_from_a_file_however_they_are_separated(text, monkeypatch, tmp_path):
     (tmp_path / "keys").write_text(text, encoding="utf-8")
