@@ -13,6 +13,7 @@ from tests.processes.program import ROOT
 
 # It is a fifth the size of the default encoder, and has to be converted in the same way.
 ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+PRIVATE = (".env", "gateway.env", "keys.txt", "shunter.db")
 NO_HUB = {"HF_HUB_OFFLINE": "1"}
 EXTRAS = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["optional-dependencies"]
 LOOK_AROUND = """
@@ -56,7 +57,7 @@ def test_both_images_are_built_and_run_as_their_own_user_with_no_hub(buildah, tm
     found = dict(line.split(" ", 1) for line in printed.splitlines() if " " in line)
     assert (found["user"], found["writes"].split()) == ("10001", folders[:3])
     assert {"catalog.yaml", "desk.py"} <= set(found["has"].split())
-    assert not {".env", "gateway.env", "shunter.db"} & set(found["has"].split())
+    assert not set(PRIVATE) & set(found["has"].split())
     for extra in EXTRAS.keys() - {"dev", "docs"}:
         for name in (Requirement(each).name for each in EXTRAS[extra]):
             assert found[name] == version(name), name
@@ -74,7 +75,7 @@ def make_it_a_users_own(folder):
     with (folder / "desk.py").open("a") as code:
         code.write("import iniconfig\n")
     (folder / "requirements.txt").write_text(f"iniconfig=={version('iniconfig')}\n")
-    for name in (".env", "gateway.env", "shunter.db"):
+    for name in PRIVATE:
         (folder / name).write_text("secret")
     for file in folder.iterdir():
         file.chmod(0o600)
