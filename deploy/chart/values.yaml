@@ -21,7 +21,8 @@ catalog:
 # Maps are then merged by their keys, and lists are replaced.
 defaults:
   replicas: 2
-  # Plain variables. SHUNTER_KAFKA is required.
+  # Plain variables, as strings, so quote "12" and "false". SHUNTER_KAFKA is required.
+  # SHUNTER_PREFIX belongs only here.
   env: {}
   # Variables that are read from your Secrets, each as NAME: {name: SECRET, key: KEY}.
   # SHUNTER_LEDGER is required. SHUNTER_ENCRYPTION_KEYS turns on encryption, and belongs only here.

@@ -102,8 +102,8 @@ def test_each_pod_gets_only_its_own_secrets(render):
 
 
 def test_every_container_gets_the_encryption_keys_by_reference(render):
-    objects = render(shown("On Kubernetes and in Compose", "how-to/encrypt-data.md"))
-    reference = {"secretKeyRef": {"name": "desk", "key": "encryption-keys"}}
+    objects = render(shown("On Kubernetes", "how-to/encrypt-data.md"))
+    reference = {"secretKeyRef": {"name": "desk-keys", "key": "keys.txt"}}
     for spec in map(pod, (objects["Deployment"] | objects["Job"]).values()):
         for container in spec["containers"] + spec.get("initContainers", []):
             assert {"name": "SHUNTER_ENCRYPTION_KEYS", "valueFrom": reference} in container["env"]
@@ -197,6 +197,8 @@ PROVIDERS = [{"issuer": "a"}, {"issuer": "b", "sign_in": {"client_secret_env": "
         ({"gateway": {"access": {"keys": {"shop": {"api_key_env": "S"}}}}}, "gateway.secrets.S "),
         ({"gateway": {"access": {"jwt": PROVIDERS}}}, "secret for b is read from CONSOLE"),
         ({"worker": {"secrets": {"SHUNTER_ENCRYPTION_KEYS": SECRET}}}, "only under defaults"),
+        ({"jobs": {"env": {"SHUNTER_ENCRYPTION_KEYS_FILE": "/k"}}}, "KEYS_FILE. Give it only"),
+        ({"router": {"env": {"SHUNTER_PREFIX": "a."}}}, "the same SHUNTER_PREFIX"),
         ({"gateway": {"access": None}}, "Set gateway.access"),
         ({"defaults": {"secrets": {"A": "its value"}}}, "secrets/A"),
         ({"router": {"replica": 3}}, "replica"),

@@ -88,6 +88,8 @@ def test_the_airline_goes_from_init_to_an_installed_chart_that_is_then_upgraded(
     with api_server.client() as api, Nodes(api, "desk", images, tmp_path, settings) as nodes:
 
         def run(script, folder, _settings):
+            if "helm install" in script:
+                follow(section("how-to/encrypt-data.md", "On Kubernetes"), project, run=run)
             code, printed = nodes.run(script, folder, shell)
             assert code == 0, (printed, nodes.logs)
             if "kubectl create namespace" in script:
@@ -137,6 +139,9 @@ def test_the_airline_goes_from_init_to_an_installed_chart_that_is_then_upgraded(
         assert result_of("waits", "completed")["answer"] == "You are rebooked, in seat 12A."
         call("requests", text="my bag did not arrive TAG123456", request_id="new")
         assert result_of("new", "completed")["answer"] == "The second image has found it."
+        servers = f"SHUNTER_LEDGER='{postgres}' SHUNTER_KAFKA={kafka} SHUNTER_PREFIX={prefix}"
+        status = f"{servers} SHUNTER_ENCRYPTION_KEYS_FILE=keys.txt shunter keys status"
+        assert " is current." in run(status, project, {})
         follow_section("What the setup job refuses")
 
         follow_section("Metrics, alerts and scaling")

@@ -57,8 +57,13 @@ argument or a variable, so each $ is doubled.
 {{- if not $settings.secrets.SHUNTER_LEDGER -}}
   {{- fail "Set defaults.secrets.SHUNTER_LEDGER to {name: SECRET, key: KEY}, for a Secret that holds the ledger's postgresql:// URL." -}}
 {{- end -}}
-{{- if ne (toJson $settings.secrets.SHUNTER_ENCRYPTION_KEYS) (toJson .root.Values.defaults.secrets.SHUNTER_ENCRYPTION_KEYS) -}}
-  {{- fail "Every pod and job needs the same keys. Give SHUNTER_ENCRYPTION_KEYS only under defaults.secrets." -}}
+{{- $defaults := include "shunter.merge" (list .root.Values.defaults) | fromJson -}}
+{{- range $name := list "SHUNTER_ENCRYPTION_KEYS" "SHUNTER_ENCRYPTION_KEYS_FILE" "SHUNTER_PREFIX" -}}
+  {{- range $kind := list "env" "secrets" -}}
+    {{- if ne (dig $kind $name "" $settings | toJson) (dig $kind $name "" $defaults | toJson) -}}
+      {{- fail (printf "Every pod and job needs the same %s. Give it only under defaults." $name) -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}
 {{- range $name, $_ := $settings.env -}}
   {{- if regexMatch "(^|_)(PASSWORD|SECRETS?|TOKEN|KEYS?)$" $name -}}
