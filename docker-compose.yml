@@ -6,7 +6,7 @@ x-shunter: &shunter
     context: .
     args: { ENCODER: "${SHUNTER_BAKED_ENCODER:-}" }
   init: true
-  # Your own variables, such as the keys that the catalog names.
+  # Your own variables, such as the keys that the catalog names, or SHUNTER_EVENT_INDEX.
   env_file:
     - &keys { path: .env, required: false }
   environment: &environment

@@ -41,6 +41,7 @@ subtrees:
       - file: how-to/secure-a-deployment
       - file: how-to/encrypt-data
       - file: how-to/back-up-the-ledger
+      - file: how-to/move-the-event-index
       - file: how-to/limit-retention
       - file: how-to/erase-a-person
       - file: how-to/monitor

@@ -45,7 +45,9 @@ class Rig:
 
     async def another_client(self):
         where = self.settings
-        client = Client(where.kafka, ledger=where.ledger, prefix=where.prefix)
+        client = Client(
+            where.kafka, ledger=where.ledger, prefix=where.prefix, event_index=where.event_index
+        )
         return await self._stack.enter_async_context(client)
 
     @asynccontextmanager

@@ -26,6 +26,7 @@ defaults:
   env: {}
   # Variables that are read from your Secrets, each as NAME: {name: SECRET, key: KEY}.
   # SHUNTER_LEDGER is required. SHUNTER_ENCRYPTION_KEYS turns on encryption, and belongs only here.
+  # So does SHUNTER_EVENT_INDEX, the URL of the event index's own database.
   secrets: {}
   # Volumes by the folder at which each is mounted, such as /etc/kafka: {secret: {secretName: tls}}.
   volumes: {}

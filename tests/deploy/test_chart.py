@@ -199,6 +199,8 @@ PROVIDERS = [{"issuer": "a"}, {"issuer": "b", "sign_in": {"client_secret_env": "
         ({"worker": {"secrets": {"SHUNTER_ENCRYPTION_KEYS": SECRET}}}, "only under defaults"),
         ({"jobs": {"env": {"SHUNTER_ENCRYPTION_KEYS_FILE": "/k"}}}, "KEYS_FILE. Give it only"),
         ({"router": {"env": {"SHUNTER_PREFIX": "a."}}}, "the same SHUNTER_PREFIX"),
+        ({"keeper": {"secrets": {"SHUNTER_EVENT_INDEX": SECRET}}}, "the same event index"),
+        ({"defaults": {"env": {"SHUNTER_EVENT_INDEX": "postgresql://a"}}}, "the same event index"),
         ({"gateway": {"access": None}}, "Set gateway.access"),
         ({"defaults": {"secrets": {"A": "its value"}}}, "secrets/A"),
         ({"router": {"replica": 3}}, "replica"),

@@ -31,6 +31,7 @@ GUIDES = {
     "erase-a-person": [],
     "limit-retention": [],
     "monitor": ["Rates"],
+    "move-the-event-index": [],
     "replay-requests": [],
     "report-usage": [],
     "respond-to-an-alert": ["Status", "Draining an agent"],

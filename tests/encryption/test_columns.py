@@ -33,6 +33,8 @@ IN_THE_CLEAR = {
     "counts": "prefix tenant agent name",
     "usage": "prefix tenant agent model",
     "purged_events": "request prefix seen counted",
+    "index_pairing": "ledger database",
+    "index_removals": "id prefix",
     "log": "topic key traceparent",
     "version": "version_num",
     "catalogs": "prefix version by catalog",

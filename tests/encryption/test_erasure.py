@@ -48,7 +48,7 @@ async def test_a_person_is_found_shown_and_erased(settings):
 
             erased = (await gateway.post("/v1/erasures", {"field": ANN}, "oncall")).json()
             assert sorted(each["request_id"] for each in erased["requests"]) == sorted(hers)
-            await indexer.rebuild(rig.bus, index, afresh=True)
+            await indexer.rebuild(rig.bus, rig.ledger, afresh=True)
             assert await shown() == [False] * 5
             assert await found(rig, words_of("annabel")) == set()
             [his] = (await index.search(Search(), limit=10)).requests

@@ -213,8 +213,8 @@ async def test_the_index_is_rebuilt_from_the_topic(rig):
     await index.clear()
     path = await rig.client.trace("r")
 
-    assert await rebuild(rig.bus, index) == (len(path) + 1, len(path))
-    assert await rebuild(rig.bus, index) == (len(path) + 1, 0)
+    assert await rebuild(rig.bus, rig.ledger) == (len(path) + 1, len(path))
+    assert await rebuild(rig.bus, rig.ledger) == (len(path) + 1, 0)
     assert {e.id for _, e in await index.events(("default", "r"))} == {e.id for e in path}
     summary = await index.summary(("default", "r"))
     assert (summary.status, summary.agents) == ("completed", ["shipping"])

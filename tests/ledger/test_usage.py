@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from shunter.ledger.index import store
+from shunter.ledger.index import removals
 from shunter.ledger.index.store import Index
 from shunter.ledger.index.usage import dimensions_in, totals
 from shunter.ledger.store import Ledger
@@ -88,7 +88,7 @@ async def test_a_period_starts_at_the_full_hour_and_old_hours_are_forgotten(ledg
 async def test_a_purged_requests_events_are_neither_counted_nor_shown_again(ledger):
     index, events = Index(ledger), story("a")
     await add(index, events)
-    await ledger.database.write(lambda c: store.remove(c, ledger, [("acme", "a")]))
+    await ledger.database.write(lambda c: removals.purge(c, ledger, [("acme", "a")]))
     assert await add(index, events) == 0
     assert await index.events(("acme", "a")) == []
     assert await table(ledger, "") == [(1, 222, 1.5)]

@@ -65,6 +65,9 @@ argument or a variable, so each $ is doubled.
     {{- end -}}
   {{- end -}}
 {{- end -}}
+{{- if or $settings.env.SHUNTER_EVENT_INDEX (ne (toJson $settings.secrets.SHUNTER_EVENT_INDEX) (toJson .root.Values.defaults.secrets.SHUNTER_EVENT_INDEX)) -}}
+  {{- fail "Every pod and job needs the same event index. Give SHUNTER_EVENT_INDEX only under defaults.secrets." -}}
+{{- end -}}
 {{- range $name, $_ := $settings.env -}}
   {{- if regexMatch "(^|_)(PASSWORD|SECRETS?|TOKEN|KEYS?)$" $name -}}
     {{- fail (printf "%s is named like a secret, and whoever can read the release can read env. Give it under secrets, as {name: SECRET, key: KEY}." $name) -}}

@@ -19,7 +19,7 @@ from shunter.system import credentials
 
 log = logging.getLogger(__name__)
 
-_CREDENTIALS = ("SHUNTER_LEDGER", "SHUNTER_KAFKA", "SHUNTER_ENCRYPTION")
+_CREDENTIALS = ("SHUNTER_LEDGER", "SHUNTER_EVENT_INDEX", "SHUNTER_KAFKA", "SHUNTER_ENCRYPTION")
 
 
 def serve(

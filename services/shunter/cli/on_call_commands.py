@@ -150,11 +150,8 @@ def reindex(
 ) -> None:
     """Rebuild the console's event index from the events topic. The services may keep running."""
     from shunter.keeper.indexer import rebuild
-    from shunter.ledger.index.store import Index
 
-    read, added = deployment.with_connections(
-        lambda to: rebuild(to.bus, Index(to.ledger), afresh=afresh)
-    )
+    read, added = deployment.with_connections(lambda to: rebuild(to.bus, to.ledger, afresh=afresh))
     print(f"Read {read:,} events, and added {added:,}.")
 
 

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from sqlalchemy import bindparam, func, select
 
 from shunter.core.ledger_entry import Key
+from shunter.ledger.index_database import IndexUnavailable
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import events
 from shunter.system.batch_isolation import isolate_failures
@@ -69,5 +70,8 @@ class EventPoller:
     async def _heads(self, ids: Sequence[str]) -> dict[Key, int]:
         """Return the position of each request's latest event."""
         given = {"prefix": self._ledger.prefix, "ids": ids}
-        rows = await self._ledger.database.read(lambda c: c.execute(_HEADS, given).all())
+        try:
+            rows = await self._ledger.index_database.read(lambda c: c.execute(_HEADS, given).all())
+        except IndexUnavailable:  # Streams go on with results alone.
+            return {}
         return {(tenant, request_id): last for tenant, request_id, last in rows}

@@ -40,6 +40,7 @@ from shunter.gateway.views import Pending, Receipt, Update
 from shunter.ledger.file_stores import StoreUnavailable
 from shunter.ledger.files import FileMissing
 from shunter.ledger.index.store import Index
+from shunter.ledger.index_database import IndexUnavailable
 from shunter.ledger.purge import is_purged
 from shunter.ledger.store import Ledger
 from shunter.runtime.cluster_view import ClusterView
@@ -240,7 +241,7 @@ class GatewayService:
             with self._poller.watch(key, lambda: news.put_nowait(None)):
                 while not self._closing and (left := expires - time.time()) > 0:
                     async with outage_timeout():
-                        events = await self._index.events(key, stream.read)
+                        events = await self._index.events_if_available(key, stream.read)
                     # The status is read after the events, so that no event is newer than a result
                     # that is shown after it.
                     now = await self._status(caller, key)
@@ -389,6 +390,10 @@ async def outage_timeout(
     except StoreUnavailable as error:
         log.warning("%s", error)
         detail = "The store of files cannot be used, and nothing was done. Try again."
+        raise Problem("unavailable", detail, retry_after=1) from None
+    except IndexUnavailable as error:
+        log.warning("%s", error)
+        detail = "The event index cannot be used. Try again later."
         raise Problem("unavailable", detail, retry_after=1) from None
     except FileMissing:
         raise Problem("not_found", "That file is no longer stored.") from None

@@ -2,13 +2,16 @@
 
 import asyncio
 import logging
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from shunter.errors import LedgerUnusable
 from shunter.ledger import held_queues, lasting_claims, purge, replayed_letters
 from shunter.ledger.erasure.remnants import Remnants
 from shunter.ledger.file_stores import StoreUnavailable
+from shunter.ledger.index import removals
 from shunter.ledger.index.store import Index
+from shunter.ledger.index.writer import HOUR
+from shunter.ledger.index_database import IndexUnavailable
 from shunter.ledger.signals import SignalStore
 from shunter.ledger.store import Ledger
 from shunter.runtime.cluster_view import ClusterView
@@ -53,11 +56,22 @@ async def purge_expired(view: ClusterView, ledger: Ledger) -> None:
     if expired := await SignalStore(ledger).purge(now, retention.ids):
         log.info("%d signals have expired, since no request claimed them", expired)
     await held_queues.forget_rates(ledger, now)
-    index, long_ago = Index(ledger), min(ended_by, now - timedelta(seconds=_SUMS_SECONDS))
+    long_ago = min(ended_by, now - timedelta(seconds=_SUMS_SECONDS))
     await replayed_letters.forget(ledger, long_ago)
-    while await index.forget(long_ago, purge.BATCH) == purge.BATCH:
-        pass
+    try:
+        await _purge_index(ledger, long_ago)
+    except IndexUnavailable as error:
+        log.warning("What has expired leaves the event index in a later round. %s", error)
     try:
         await ledger.files.purge(min(ended_by, now - timedelta(seconds=_UNCLAIMED_SECONDS)))
     except StoreUnavailable as error:
         log.warning("%s Its expired files are deleted in a later round.", error)
+
+
+async def _purge_index(ledger: Ledger, long_ago: datetime) -> None:
+    if await ledger.index_database.refresh():
+        await removals.forget_marks(ledger, long_ago.timestamp() - HOUR)
+    await removals.catch_up(ledger)  # Notes may also be left from before a move back.
+    index = Index(ledger)
+    while await index.forget(long_ago, purge.BATCH) == purge.BATCH:
+        pass

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from itertools import count
 from typing import Any, TypeVar
@@ -63,6 +63,8 @@ class Database:
         read_time = partial(self.read, _read_time, gated=False)
         self.clock = LedgerClock(None if self._sqlite else read_time)
         """The database's time, which every process takes as its own."""
+        self.closing = AsyncExitStack()
+        """What is put here is closed with this database."""
 
     def apart(self) -> "Database":
         """Return the same database with connections of its own, for another event loop."""
@@ -209,6 +211,7 @@ class Database:
         self.upgrading = revision < OWN_REVISION
 
     async def close(self) -> None:
+        await self.closing.aclose()
         await self._server.close()
 
 

@@ -21,7 +21,7 @@ from shunter.contracts.codec import Unreadable, parse
 from shunter.contracts.request import DEFAULT_TENANT
 from shunter.core.ledger_entry import Claim, Key
 from shunter.ledger import files, lasting_claims, tables
-from shunter.ledger.index import store as index
+from shunter.ledger.index import removals
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import branches, claims, cursors, log, requests, submissions
 from shunter.system.batch_isolation import describe_failure, isolate_failures
@@ -126,7 +126,7 @@ def _remove(
         lasting_claims.keep_whole(connection, lasting)
     tombstone = BLANK | {"changed_at": requests.c.changed_at + ids_seconds}
     connection.execute(update(requests).where(requests.c.key.in_(by_key)).values(tombstone))
-    index.remove(connection, ledger, [(row.tenant, row.request_id) for row in by_key.values()])
+    removals.purge(connection, ledger, [(row.tenant, row.request_id) for row in by_key.values()])
     return len(by_key)
 
 

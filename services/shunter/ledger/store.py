@@ -27,6 +27,7 @@ from shunter.ledger import revisions, snapshots
 from shunter.ledger.batches import among
 from shunter.ledger.database import Database
 from shunter.ledger.files import RequestFiles
+from shunter.ledger.index_database import IndexDatabase
 from shunter.ledger.reader import LedgerReader
 from shunter.ledger.tables import branches, claims, identity, outbox, payloads, requests
 from shunter.ledger.tenant_standings import Admitting, add_spending
@@ -79,6 +80,7 @@ class Ledger(LedgerReader):
         super().__init__(database, prefix, embedded=embedded)
         self.journal: Callable[[Sequence[Message]], Awaitable[None]] | None = None
         """This publishes to the journal. The embedded bus has none, being in the same database."""
+        self.index_database = IndexDatabase(database)
         self.files = RequestFiles(database, prefix, self.key)
         listed = partial(among, database.dialect)
         self._delete_published = delete(outbox).where(listed(outbox.c.id))

@@ -384,6 +384,27 @@ purged_events = Table(
     Index("shunter_purged_events_changed", "prefix", "changed"),
 )
 
+# This has one row if the event index is in a database of its own. See `index_pairing.py`.
+index_pairing = Table(
+    "shunter_index_pairing",
+    metadata,
+    Column("row", Integer, primary_key=True, autoincrement=False),
+    Column("is_index", Boolean, nullable=False),
+    Column("ledger", Text, nullable=False),
+    Column("database", Text),
+    Column("moving", Boolean, nullable=False),
+)
+
+# This holds the requests that have yet to leave such a database. See `index/removals.py`.
+index_removals = Table(
+    "shunter_index_removals",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("prefix", Text, nullable=False),
+    Column("until", Double, nullable=False),  # as `purged_events.changed`
+    Column("requests", EncryptedBytes, nullable=False),
+)
+
 # The last three tables are the embedded bus: its records, each topic's next offset, and each
 # consumer group's position.
 log = Table(

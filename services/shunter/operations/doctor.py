@@ -21,6 +21,7 @@ from shunter.ledger import checkpoint
 from shunter.ledger.database import Database
 from shunter.ledger.database_errors import is_read_only
 from shunter.ledger.file_stores import BucketStore
+from shunter.ledger.index_database import VARIABLE
 from shunter.ledger.store import Ledger
 from shunter.observability import tracing
 from shunter.operations.model_probe import models_of, probe
@@ -37,6 +38,7 @@ from shunter.system.ledger_clock import TOLERANCE_SECONDS, describe_offset
 
 _APPLY = "Run: shunter topics apply CATALOG"
 _EXPORT = "Have them created from: shunter topics export CATALOG"
+_INDEX = "See docs/how-to/move-the-event-index.md#when-the-index-cannot-be-used"
 _KEYS = "See docs/how-to/encrypt-data.md#when-a-key-is-missing"
 
 
@@ -62,6 +64,9 @@ async def run_checks(settings: Settings, given: Catalog | None) -> AsyncIterator
         yield finding
         if database and database.keys.given:
             yield _keys(database.keys)
+        if database:
+            async for finding in _index(settings.ledger_in(database)):
+                yield finding
         bus, finding = await _bus(settings, database, stack)
         yield finding
         if bus is None:
@@ -118,6 +123,19 @@ async def _ledger(settings: Settings, stack: AsyncExitStack) -> tuple[Database |
         fix = "Once no process of that version is left, run: shunter upgrade finish"
         return database, Finding("ledger", "warning", detail, fix)
     return database, Finding("ledger", "ok", f"{database.name} is up to date")
+
+
+async def _index(ledger: Ledger) -> AsyncIterator[Finding]:
+    index = ledger.index_database
+    try:
+        if await index.refresh():
+            await (database := await index.current()).check_writable()
+            yield Finding("index", "ok", f"{database.name} holds the event index")
+        elif index.url:
+            detail = f"{VARIABLE} has no effect, since the event index is in the ledger's database"
+            yield Finding("index", "warning", detail, "To move it: shunter index move")
+    except ShunterError as error:
+        yield Finding("index", "problem", str(error), _INDEX)
 
 
 def _keys(keys: Keyring) -> Finding:

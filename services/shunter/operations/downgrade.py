@@ -44,7 +44,7 @@ _HARMLESS_TABLES = """
     sign_ins usage purged_events catalogs checkpoints replays
     rates tool_permits tenants_open tenant_spending
 """.split()  # noqa: SIM905
-_CHECKED_TABLES = ("signals", "files", "file_contents", "keys", "once_keys")
+_CHECKED_TABLES = ("signals", "files", "file_contents", "keys", "once_keys", "index_pairing")
 
 
 @dataclass
@@ -213,6 +213,11 @@ async def _encryption(plan: Downgrade) -> AsyncIterator[str]:
         yield f"Encryption, with the key {key.id}. It cannot be turned off again."
 
 
+async def _index_database(plan: Downgrade) -> AsyncIterator[str]:
+    if await plan.ledger.index_database.refresh():
+        yield "An event index in a database of its own. Run: shunter index move --back"
+
+
 async def _erasures(plan: Downgrade) -> AsyncIterator[str]:
     ledger, now = plan.ledger, plan.ledger.database.clock().timestamp()
     hashed = select(once_keys.c.key).filter_by(prefix=ledger.prefix).limit(1)
@@ -230,6 +235,7 @@ async def _erasures(plan: Downgrade) -> AsyncIterator[str]:
 _CHECKS: tuple[Callable[[Downgrade], AsyncIterator[str]], ...] = (
     _processes,
     _encryption,
+    _index_database,
     _catalog,
     _requests,
     _unread_requests,

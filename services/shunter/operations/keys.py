@@ -10,7 +10,7 @@ from shunter.bus.kafka.topic_specs import TopicOverrides
 from shunter.contracts import topics
 from shunter.errors import ShunterError
 from shunter.ledger import key_rows, reencryption
-from shunter.ledger.database import KEYS_SECONDS
+from shunter.ledger.database import KEYS_SECONDS, Database
 from shunter.operations.status import catalog_in_force, fleet_on, policy_in_force
 from shunter.server import encryption
 from shunter.server.connections import Connections
@@ -52,8 +52,15 @@ async def status(to: Connections, settings: Settings) -> KeysStatus:
             found.append(describe("retired" if use.retired else "current"))
         else:
             found.append(describe("replaced", may_retire_at=_may_retire_at(use, wait)))
-    outdated = await reencryption.count_outdated(database, keys.current) if keys.current else None
-    return KeysStatus(found, outdated)
+    if keys.current is None:
+        return KeysStatus(found, None)
+    outdated = [await reencryption.count_outdated(d, keys.current) for d in await _databases(to)]
+    return KeysStatus(found, sum(outdated))
+
+
+async def _databases(to: Connections) -> set[Database]:
+    """Return the ledger's database, and the event index's if that is another."""
+    return {to.ledger.database, await to.ledger.index_database.current()}
 
 
 async def switch(to: Connections, *, force: bool) -> str:
@@ -77,7 +84,8 @@ async def reencrypt(to: Connections) -> tuple[int, int]:
     await asyncio.sleep(
         min(2 * KEYS_SECONDS, since + 2 * KEYS_SECONDS - database.clock().timestamp())
     )
-    return await reencryption.reencrypt(database), await to.ledger.files.reencrypt()
+    values = [await reencryption.reencrypt(each) for each in await _databases(to)]
+    return sum(values), await to.ledger.files.reencrypt()
 
 
 async def retire(to: Connections, settings: Settings, *, force: bool) -> list[str]:

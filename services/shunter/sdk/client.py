@@ -61,9 +61,16 @@ class Client:
     """
 
     def __init__(
-        self, kafka: str | None = None, *, ledger: str | None = None, prefix: str | None = None
+        self,
+        kafka: str | None = None,
+        *,
+        ledger: str | None = None,
+        prefix: str | None = None,
+        event_index: str | None = None,
     ) -> None:
-        self._settings = Settings.of(kafka=kafka, ledger=ledger, prefix=prefix)
+        self._settings = Settings.of(
+            kafka=kafka, ledger=ledger, prefix=prefix, event_index=event_index
+        )
         self._stack = AsyncExitStack()
         self._ledger: Ledger | None = None
         self._clock: Clock | None = None  # The test harness has one in place of the ledger's.

@@ -16,6 +16,7 @@ from shunter.core.ledger_entry import Key
 from shunter.errors import ShunterError
 from shunter.ledger.index.search import Search
 from shunter.ledger.index.store import Index
+from shunter.ledger.index_database import IndexUnavailable
 from shunter.ledger.purge import is_purged
 from shunter.ledger.store import Ledger
 
@@ -63,6 +64,8 @@ async def events_of(ledger: Ledger, bus: Bus, id: str, tenant: str | None) -> li
             if id == delivery.key or id.encode() in (delivery.value or b""):
                 with suppress(Unreadable):
                     found.append(decode(Event, delivery.value))
+    except IndexUnavailable:  # The topic may still have them all.
+        raise NotInLedger from None
     finally:
         await reader.close()
     found = [e for e in found if id in (e.request_id, e.trace_id) and tenant in (None, e.tenant)]

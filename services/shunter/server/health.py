@@ -102,6 +102,8 @@ class Monitor:
 
     async def _progress_of(self, loop: ConsumerLoop[Any]) -> object:
         """Return a value that changes as the consumer works, or None if it has no work to do."""
+        if loop.consumer.topic == topics.EVENTS.name and self._node.ledger.index_database.is_away:
+            return None  # A restart would not help, and would hold up requests.
         if loop.serving:
             return loop.batches
         if loop.consumer.is_busy:

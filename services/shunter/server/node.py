@@ -78,6 +78,7 @@ class Node:
         in_force = startup.catalog_in_force(heartbeats, self.ledger, published, alone=self._alone)
         await self._adopt(await in_force)
         await heartbeats.listen(0, 100 * BATCH)  # Fitting a classifier may have taken minutes.
+        await startup.check_index(self.ledger, self.roles.services)
         # Every role takes the signing key from the ledger, so all must have the same ledger.
         first_user = f"{view.process} at {view.clock():%F %T}"
         self._ledger_identity = await self.ledger.identity(first_user)
@@ -121,7 +122,7 @@ class Node:
             await self._stop([topic.name], linger=bool(self.roles.agents(self.view.catalog)))
         await self._stop([topic for topic in self.loops if topic != _EVENTS])
         await self._let_index_catch_up()
-        await self._stop([_EVENTS], linger=True)
+        await self._stop_indexer()
         await self.outbox.acknowledge()
         if self.outbox.gate:
             await self.outbox.gate.check_before_stopping()
@@ -138,9 +139,17 @@ class Node:
             await service.close()
         await asyncio.gather(self._stop(list(self.loops)), *(r.close() for r in self._readers))
 
+    async def _stop_indexer(self) -> None:
+        """Do not wait for an index database that is away. The events stay on their topic."""
+        is_apart = self.ledger.index_database.is_apart
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_FAREWELL_SECONDS if is_apart else None):
+                await self._stop([_EVENTS], linger=not is_apart)
+
     async def _let_index_catch_up(self) -> None:
         """Index the last events. With no replica to do it, they would wait for the next start."""
-        if self._alone and (indexer := self.loops.get(_EVENTS)):
+        indexer = self.loops.get(_EVENTS)
+        if self._alone and indexer and not self.ledger.index_database.is_away:
             # At the interpreter's exit, SQLite's thread takes no more work and raises RuntimeError.
             with suppress(TimeoutError, RuntimeError):
                 async with asyncio.timeout(_FAREWELL_SECONDS):

@@ -32,6 +32,8 @@ class FromEnvironment(BaseSettings):
 
 class Settings(KafkaSettings, FromEnvironment):
     ledger: str | None = Field(default=None, repr=False)  # it may hold a password
+    event_index: str | None = Field(default=None, repr=False)
+    """The URL of the event index's own database. By default the ledger's holds it."""
     prefix: str = Field(default="shunter.", pattern=r"^[A-Za-z0-9._-]{0,100}$")
     files: str | None = Field(default=None, pattern=r"^s3://[A-Za-z0-9._-]+(/[!-~]*)?$")
     """The bucket, with any folder, that holds the bytes of files. By default the ledger does."""
@@ -47,7 +49,8 @@ class Settings(KafkaSettings, FromEnvironment):
     @classmethod
     def embedded(cls, ledger: str | None, prefix: str | None = None) -> "Settings":
         """Return settings that ignore `SHUNTER_KAFKA`. With no ledger, nothing is kept."""
-        return cls.of(ledger=ledger or IN_MEMORY, prefix=prefix).model_copy(update={"kafka": None})
+        ignored = dict.fromkeys(["kafka"] if ledger else ["kafka", "event_index"])
+        return cls.of(ledger=ledger or IN_MEMORY, prefix=prefix).model_copy(update=ignored)
 
     def expect_ledger(self) -> None:
         """Raise if the SQLite file is missing, since a command that only reads must not make it."""
@@ -61,4 +64,5 @@ class Settings(KafkaSettings, FromEnvironment):
     def ledger_in(self, database: Database) -> Ledger:
         ledger = Ledger(database, self.prefix, embedded=not self.kafka)
         ledger.files.bucket = BucketStore(self.files) if self.files else None
+        ledger.index_database.url = self.event_index
         return ledger

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from shunter.bus.interface import Bus
 from shunter.catalog import checks
@@ -12,7 +12,8 @@ from shunter.contracts.codec import Unreadable, decode
 from shunter.contracts.heartbeat import Heartbeat
 from shunter.core.message import Delivery, Message
 from shunter.errors import ShunterError
-from shunter.ledger import catalog_history
+from shunter.ledger import catalog_history, index_pairing
+from shunter.ledger.index_database import VARIABLE
 from shunter.ledger.store import Ledger
 from shunter.runtime.heartbeats import Heartbeats
 from shunter.server.upgrade import check_catalog
@@ -21,6 +22,8 @@ from shunter.system.clock import wall_clock
 
 log = logging.getLogger(__name__)
 
+INDEX_USERS = {"keeper", "gateway"}
+"""No other role reads or writes the event index."""
 _LISTEN_SECONDS = 3
 
 
@@ -90,6 +93,22 @@ async def catalog_in_force(
     if number is not None:
         await catalog_history.mark_published(ledger, number)
     return own
+
+
+async def check_index(ledger: Ledger, roles: Collection[str]) -> None:
+    """Raise if these roles could never use the event index. Its own database may be away."""
+    index = ledger.index_database
+    if index.url:
+        index.open()
+        if not ledger.database.upgrading:
+            await ledger.database.write(index_pairing.begin_if_new)
+    pairing = await index.refresh()
+    if INDEX_USERS.isdisjoint(roles):
+        return
+    if pairing:
+        index.require(pairing)
+    elif index.url:
+        log.warning("%s has no effect until the event index is moved: shunter index move", VARIABLE)
 
 
 async def check_replicas(heartbeats: Heartbeats) -> None:

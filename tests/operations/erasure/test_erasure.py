@@ -11,8 +11,8 @@ from shunter.contracts.command import Command
 from shunter.contracts.request import Request
 from shunter.core.message import Message, pack, unpack
 from shunter.keeper import indexer
-from shunter.ledger import purge, snapshots, tables
-from shunter.ledger.erasure import removal, search
+from shunter.ledger import paging, purge, snapshots, tables
+from shunter.ledger.erasure import removal
 from shunter.ledger.erasure.remnants import Remnants
 from shunter.ledger.file_stores import BucketStore, StoreUnavailable
 from shunter.ledger.index.search import Search
@@ -34,7 +34,7 @@ def ids_in(report):
 
 
 async def test_a_dump_has_nothing_of_the_person_and_all_of_everybody_else(rig, monkeypatch):
-    monkeypatch.setattr(search, "PAGE", 7)
+    monkeypatch.setattr(paging, "PAGE", 7)
     app, seen = desk()
     node = await rig.serve(app)
     hers, _ = await asyncio.gather(live(rig, "annabel"), live(rig, "bernard"))
@@ -55,7 +55,7 @@ async def test_a_dump_has_nothing_of_the_person_and_all_of_everybody_else(rig, m
     assert (await rig.client.erase(field=ANN)).is_empty
 
     for afresh in (False, True):
-        await indexer.rebuild(rig.bus, index, afresh=afresh)
+        await indexer.rebuild(rig.bus, rig.ledger, afresh=afresh)
         assert await index.count(Search()) == len(hers)
     if rig.settings.kafka:  # Her events are still on the topic, so they are counted anew.
         assert await totals(rig.ledger, ["agent"], wall_clock() - DAY) == used
@@ -295,11 +295,11 @@ async def test_events_that_have_outlasted_their_request_are_found(rig):
     await rig.client.run("annabel.aside", intent="echo", request_id="later", session_id="s")
     index = await settle(rig, node)
     await purge.purge_requests(rig.ledger, wall_clock() + DAY, 100)
-    await indexer.rebuild(rig.bus, index, afresh=True)
+    await indexer.rebuild(rig.bus, rig.ledger, afresh=True)
     assert await index.count(Search()) == 0
     # Release 0.1.0 did not note which requests it had purged.
     await rig.ledger.database.write(lambda c: c.execute(tables.purged_events.delete()))
-    await indexer.rebuild(rig.bus, index)
+    await indexer.rebuild(rig.bus, rig.ledger)
     assert await index.count(Search()) == 2
 
     assert ids_in(await rig.client.erase(field=ANN)) == ["later", "r"]

@@ -10,7 +10,7 @@ DELETED = {
     name: " ".join(tables.metadata.tables[f"shunter_{name}"].c.keys())
     for name in (
         *("branches", "claims", "payloads", "files", "file_contents", "submissions"),
-        *("summaries", "events", "outbox"),
+        *("summaries", "events", "outbox", "index_removals"),
     )
 }
 """The person's rows are deleted, whatever columns they have."""
@@ -43,6 +43,7 @@ IMPERSONAL = {
     "keys": "id since until retired",
     "sign_ins": "ticket caller signature at",  # hashes, which expire within 12 hours
     "identity": "row name",
+    "index_pairing": "row is_index ledger database moving",
     "version": "version_num",
     "checkpoints": "prefix epoch incarnation offsets behind was_empty",
     "heads": "topic next",

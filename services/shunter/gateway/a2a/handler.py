@@ -86,7 +86,8 @@ class Handler(RequestHandler):
         self, params: types.ListTasksRequest, context: ServerCallContext
     ) -> types.ListTasksResponse:
         with _serving(params, context) as caller:
-            return await self._lister.list(caller, params)
+            async with outage_timeout(seconds=FILE_SECONDS):
+                return await self._lister.list(caller, params)
 
     async def on_cancel_task(
         self, params: types.CancelTaskRequest, context: ServerCallContext
@@ -184,7 +185,7 @@ class Handler(RequestHandler):
 
     async def _latest_update_id(self, caller: Caller, task_id: str) -> str | None:
         """Return the update id from which a stream gets only what has not happened yet."""
-        events = await self._index.events((caller.tenant, task_id)) if task_id else []
+        events = await self._index.events_if_available((caller.tenant, task_id)) if task_id else []
         return f"{events[-1][0]}.0" if events else None
 
     async def _follow(

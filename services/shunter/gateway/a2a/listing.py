@@ -19,6 +19,7 @@ from shunter.gateway.a2a import tasks
 from shunter.gateway.callers import Caller
 from shunter.ledger.index.search import Search
 from shunter.ledger.index.store import Index
+from shunter.ledger.index_database import IndexUnavailable
 from shunter.ledger.store import Ledger
 from shunter.runtime.cluster_view import ClusterView
 
@@ -44,6 +45,8 @@ class Lister:
         await self._catch_up(caller.tenant)
         try:
             page = await self._index.search(search, limit=size, after=wanted.page_token)
+        except IndexUnavailable:
+            raise
         except ShunterError as error:
             raise InvalidParamsError(str(error)) from None
         entries = await self._ledger.read([(s.tenant, s.request_id) for s in page.requests])

@@ -20,6 +20,7 @@ from shunter.gateway.console.state import ConsoleState
 from shunter.gateway.dependencies import identify
 from shunter.gateway.middleware import BODY_BYTES, logged_failure
 from shunter.gateway.problems import Problem
+from shunter.ledger.index_database import IndexUnavailable
 from shunter.observability.approval_wording import describe_approvers
 from shunter.observability.request_history import deciding_scores, describe_ground, explain_ground
 
@@ -118,6 +119,10 @@ class ForOperators(APIRoute):
                 problem = Problem("unavailable", detail)
             except Problem as refusal:
                 problem = refusal
+            except IndexUnavailable as error:
+                problem = Problem(
+                    "unavailable", f"Requests go on, but this needs the index. {error}"
+                )
             except ShunterError as error:
                 problem = Problem("invalid", str(error))
             except Exception as error:

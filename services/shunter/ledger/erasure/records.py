@@ -14,7 +14,7 @@ from shunter.contracts.journal import JournalRecord
 from shunter.core.ledger_entry import Key
 from shunter.core.message import Delivery, Message, pack, unpack
 from shunter.ledger import snapshots
-from shunter.ledger.erasure.search import pages
+from shunter.ledger.paging import pages
 from shunter.ledger.purge import owner_of
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import cursors, heads, log, outbox
@@ -49,7 +49,7 @@ async def on_the_bus(ledger: Ledger, relation_to: Callable[[Delivery], Relation]
         if not _is_ours(name := topic.removeprefix(ledger.prefix)) or ledger.prefix + name != topic:
             continue
         unserved = await first_unserved(ledger, name)
-        async for page in pages(ledger, records_of(topic), [log.c.position], judge):
+        async for page in pages(ledger.database, records_of(topic), [log.c.position], judge):
             for position, relation in page:
                 if relation == "new" and position >= unserved:
                     found.unread += 1
@@ -107,7 +107,10 @@ async def in_the_outbox(ledger: Ledger, keys: Container[Key]) -> dict[str, float
 
     query = select(*outbox.c["id", "messages", "due"])
     found = pages(
-        ledger, query.where(outbox.c.prefix.in_(ledger.on_either_bus)), [outbox.c.id], theirs
+        ledger.database,
+        query.where(outbox.c.prefix.in_(ledger.on_either_bus)),
+        [outbox.c.id],
+        theirs,
     )
     return {receipt: due async for page in found for receipt, due in page.items()}
 

@@ -18,7 +18,7 @@ from shunter.contracts.dead_letter import DeadLetter
 from shunter.ledger import files
 from shunter.ledger.erasure import records
 from shunter.ledger.erasure.records import OnTheBus, Place
-from shunter.ledger.erasure.search import PAGE, pages
+from shunter.ledger.paging import PAGE, pages
 from shunter.ledger.purge import owner_of
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import log, payloads, purged_events
@@ -70,7 +70,7 @@ class Remnants:
 
         before = (now.timestamp() - _READ_SECONDS) * 1000
         query = records.records_of(topic).where(log.c.position >= self._read_up_to.get(name, 0))
-        async for places, due in pages(ledger, query, [log.c.position], find):
+        async for places, due in pages(ledger.database, query, [log.c.position], find):
             if places:
                 remove = partial(records.remove_from_the_bus, found=OnTheBus(places))
                 await ledger.database.write(remove)

@@ -1,9 +1,9 @@
 """This module removes the rows that an erasure names. Each step is safe to repeat."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from sqlalchemy import Connection, func, select, update
 
@@ -13,9 +13,9 @@ from shunter.contracts.packet import Packet
 from shunter.core.ledger_entry import ERASED, Key
 from shunter.core.message import Message, pack
 from shunter.ledger import hash_key, lasting_claims, locks, purge
-from shunter.ledger.erasure.search import PAGE
-from shunter.ledger.index import store as index
+from shunter.ledger.index import removals
 from shunter.ledger.once_keys import Hasher
+from shunter.ledger.paging import batches
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import (
     branches,
@@ -26,10 +26,7 @@ from shunter.ledger.tables import (
     outbox,
     requests,
     signals,
-    summaries,
 )
-
-T = TypeVar("T")
 
 _IN_A_RECORD = 5000  # of each kind of key
 _CHECKPOINTS = 5
@@ -40,11 +37,6 @@ class Outdated(Exception):
     """Something of the person's has changed since the search, which must be made again."""
 
 
-def _batches(items: Collection[T]) -> Iterator[list[T]]:
-    listed = list(items)
-    return (listed[start : start + PAGE] for start in range(0, len(listed), PAGE))
-
-
 def lock(
     connection: Connection, states: Mapping[str, str | None], turns: Mapping[str, Collection[str]]
 ) -> None:
@@ -53,11 +45,11 @@ def lock(
     A turn that was admitted since then has a copy of the earlier turns.
     """
     locks.lock(connection, "SESS", list(turns)[:_SESSION_LOCKS])
-    for some in _batches(turns):
+    for some in batches(turns):
         query = select(*requests.c["session", "key"]).where(requests.c.session.in_(some))
         if any(key not in turns[session] for session, key in connection.execute(query)):
             raise Outdated
-    for some in _batches(sorted(states)):
+    for some in batches(sorted(states)):
         query = select(*requests.c["key", "state"]).where(requests.c.key.in_(some))
         found = connection.execute(query.order_by(requests.c.key).with_for_update()).all()
         live = {key: state for key, state in found if state != "forgotten"}
@@ -67,28 +59,22 @@ def lock(
 
 def remove(connection: Connection, ledger: Ledger, erased: Erased, named: Collection[Key]) -> None:
     """Remove all that `erased` lists. `named` has the tenant and id of each of its requests."""
-    for some in _batches(erased.requests):
+    for some in batches(erased.requests):
         _keep_once_keys(connection, ledger, some)
         purge.delete_contents(connection, some)
         blank = purge.BLANK | {"fingerprint": ERASED, "turn": 0, "claims": 0, "forks": 0}
         blank |= {"changed_at": erased.until}
         tombstones = [blank | {"key": key} for key in some]
         connection.execute(ledger.database.upsert(requests, **blank), tombstones)
-    for some in _batches(erased.quoting):
+    for some in batches(erased.quoting):
         _forget_history(connection, ledger, some)
-    for some in _batches(erased.signals):
+    for some in batches(erased.signals):
         blanked = update(signals).values(address=None, signal=None, content="")
         connection.execute(blanked.where(signals.c.key.in_(some)))
-    for some in _batches(erased.once_keys):
+    for some in batches(erased.once_keys):
         blanked = update(once_keys).values(owners=None, claim=None)
         connection.execute(blanked.where(once_keys.c.key.in_(some)))
-    if erased.requests and connection.dialect.name == "postgresql":
-        # An indexer that is adding a request's first events has no row that could be locked.
-        connection.exec_driver_sql(f"LOCK {summaries.name} IN EXCLUSIVE MODE")
-    for keys in _batches(named):
-        index.remove(connection, ledger, keys)
-    for some in _batches(erased.requests):
-        index.keep_out(connection, ledger, some, erased.until)
+    removals.erase(connection, ledger, erased.requests, named, erased.until)
 
 
 def _keep_once_keys(connection: Connection, ledger: Ledger, request_keys: Sequence[str]) -> None:
@@ -133,7 +119,7 @@ def tell_the_journal(connection: Connection, ledger: Ledger, erased: Erased, now
 async def count_files(ledger: Ledger, request_keys: Collection[str]) -> int:
     def count(connection: Connection) -> int:
         rows = select(func.count()).select_from(files)
-        each = (rows.where(files.c.request.in_(some)) for some in _batches(request_keys))
+        each = (rows.where(files.c.request.in_(some)) for some in batches(request_keys))
         return sum(connection.scalar(query) or 0 for query in each)
 
     return await ledger.database.read(count)
@@ -150,7 +136,7 @@ async def has_undeleted_files(ledger: Ledger) -> bool:
 
 
 async def compact(ledger: Ledger) -> bool:
-    """Rewrite an SQLite file, whose free pages and write-ahead log keep what was deleted.
+    """Rewrite each SQLite file, whose free pages and write-ahead log keep what was deleted.
 
     Return False if another process's transaction kept the log from being emptied.
     """
@@ -160,6 +146,8 @@ async def compact(ledger: Ledger) -> bool:
         empty = "PRAGMA wal_checkpoint(TRUNCATE)"  # It returns whether it had to give up.
         return any(not connection.exec_driver_sql(empty).scalar() for _ in range(_CHECKPOINTS))
 
+    index = ledger.index_database
+    databases = [ledger.database, *([index.open()] if index.is_apart and index.url else [])]
     # Neither may run in a transaction, and on SQLite `read` begins none.
-    is_sqlite = ledger.database.dialect.name == "sqlite"
-    return not is_sqlite or await ledger.database.read(work, gated=False)
+    on_sqlite = [each for each in databases if each.dialect.name == "sqlite"]
+    return all([await database.read(work, gated=False) for database in on_sqlite])

@@ -5,11 +5,11 @@ reads all of a tenant's requests, a page in each transaction.
 """
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Collection, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any
 
-from sqlalchemy import Column, Connection, Select, select, tuple_
+from sqlalchemy import Connection, select
 
 from shunter.contracts.codec import Unreadable, decode, parse
 from shunter.contracts.event import Event
@@ -18,38 +18,15 @@ from shunter.core.ledger_entry import Claim, Key
 from shunter.core.personal_data import FieldMatcher, Lead
 from shunter.ledger import hash_key
 from shunter.ledger.once_keys import Hasher
+from shunter.ledger.paging import pages
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import claims, events, once_keys, requests, signals, summaries
-
-T = TypeVar("T")
-
-PAGE = 200
-
-
-async def pages(
-    ledger: Ledger,
-    query: Select[Any],
-    order: Sequence[Column[Any]],
-    read: Callable[[Connection, Sequence[Any]], T],
-) -> AsyncIterator[T]:
-    """Yield what `read` makes of each page of a query's rows. They begin with the `order`."""
-    first = query.order_by(*order).limit(PAGE)
-    ahead: Select[Any] | None = first
-
-    def work(connection: Connection) -> tuple[Sequence[Any], T]:
-        rows = connection.execute(ahead).all() if ahead is not None else []
-        return rows, read(connection, rows)
-
-    while ahead is not None:
-        rows, found = await ledger.database.read(work)
-        yield found
-        is_full = len(rows) == PAGE
-        ahead = first.where(tuple_(*order) > tuple(rows[-1][: len(order)])) if is_full else None
 
 
 async def leads(ledger: Ledger, tenant: str, matcher: FieldMatcher) -> dict[str, Lead]:
     """Return a lead, by its id, for each request of the tenant that the ledger or its index has."""
     found: dict[str, Lead] = {}
+    await ledger.index_database.refresh()  # A client may have stayed open during a move.
 
     def of_requests(connection: Connection, rows: Sequence[Any]) -> dict[str, Lead]:
         ours = {row.key: row for row in rows if row.key == ledger.key(tenant, row.request_id)}
@@ -73,11 +50,13 @@ async def leads(ledger: Ledger, tenant: str, matcher: FieldMatcher) -> dict[str,
         return page
 
     stored = select(*requests.c["key", "request_id", "session", "state"]).filter_by(tenant=tenant)
-    async for page in pages(ledger, stored, [requests.c.key], of_requests):
+    async for page in pages(ledger.database, stored, [requests.c.key], of_requests):
         found |= page
     indexed = {"prefix": ledger.prefix, "tenant": tenant}
     shown = select(*summaries.c["request_id", "session_id"]).filter_by(**indexed)
-    async for page in pages(ledger, shown, [summaries.c.request_id], of_events):
+    async for page in pages(
+        await ledger.index_database.current(), shown, [summaries.c.request_id], of_events
+    ):
         found |= page
     return found
 
@@ -111,7 +90,9 @@ async def unclaimed_signals(ledger: Ledger, tenant: str, matcher: FieldMatcher) 
 
     query = select(*signals.c["key", "signal"]).filter_by(tenant=ledger.key(tenant))
     query = query.where(signals.c.address.is_not(None))
-    return [key async for page in pages(ledger, query, [signals.c.key], theirs) for key in page]
+    return [
+        key async for page in pages(ledger.database, query, [signals.c.key], theirs) for key in page
+    ]
 
 
 async def lasting_effects(ledger: Ledger, owners: Collection[str]) -> list[str]:
@@ -125,11 +106,15 @@ async def lasting_effects(ledger: Ledger, owners: Collection[str]) -> list[str]:
 
     query = select(*once_keys.c["key", "owners"]).filter_by(prefix=ledger.prefix)
     query = query.where(once_keys.c.owners.is_not(None))
-    return [key async for page in pages(ledger, query, [once_keys.c.key], theirs) for key in page]
+    return [
+        key
+        async for page in pages(ledger.database, query, [once_keys.c.key], theirs)
+        for key in page
+    ]
 
 
 async def names_of(ledger: Ledger, request_keys: Collection[str]) -> dict[str, Key]:
-    """Return the tenant and id behind each of these keys, if the ledger or its index has them."""
+    """Return the tenant and id behind each of these keys, if the ledger's database has them."""
 
     def match(_: Connection, rows: Sequence[Any]) -> dict[str, Key]:
         named = {
@@ -141,6 +126,6 @@ async def names_of(ledger: Ledger, request_keys: Collection[str]) -> dict[str, K
     stored = select(*requests.c["key", "tenant", "request_id"]).where(requests.c.tenant != "")
     shown = select(*summaries.c["request_id", "tenant"]).filter_by(prefix=ledger.prefix)
     for query, order in (stored, [requests.c.key]), (shown, [*summaries.c["request_id", "tenant"]]):
-        async for page in pages(ledger, query, order, match):
+        async for page in pages(ledger.database, query, order, match):
             found |= page
     return found

@@ -3,10 +3,13 @@
 `tenant=None` always means every tenant.
 """
 
+import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cache, partial
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_, update
@@ -18,6 +21,7 @@ from shunter.ledger.index.search import ORDER, Page, Search, after_token, page_t
 from shunter.ledger.index.summary import PENDING, WAITS, Summary
 from shunter.ledger.index.usage import GRAINS
 from shunter.ledger.index.writer import ALL, HOUR, MINUTE, Writer, summary_of
+from shunter.ledger.index_database import IndexUnavailable
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import counts, events, purged_events, summaries, usage
 
@@ -25,15 +29,20 @@ log = logging.getLogger(__name__)
 
 Sums = defaultdict[str, float]
 
+_OPTIONAL_SECONDS = 2
+
 
 class Index:
     def __init__(self, ledger: Ledger) -> None:
-        self._database, self._prefix = ledger.database, ledger.prefix
-        self._writer = Writer(self._database, self._prefix)
+        self._database, self._prefix = ledger.index_database, ledger.prefix
+        self._writer_for = cache(partial(Writer, prefix=ledger.prefix))
 
     async def add(self, batch: Sequence[tuple[Event, bytes]]) -> int:
         """Add events, each with its encoded bytes, and return how many were new."""
-        return await self._database.write(lambda c: self._writer.add(c, batch)) if batch else 0
+        if not batch:
+            return 0
+        database = await self._database.current()
+        return await database.write(partial(self._writer_for(database).add, batch=batch))
 
     async def events(self, key: Key, after: int = 0) -> list[tuple[int, Event]]:
         """Return a request's events after a position, each once and with its own position.
@@ -60,6 +69,13 @@ class Index:
             return found
 
         return [] if "\0" in "".join(key) else await self._database.read(work)
+
+    async def events_if_available(self, key: Key, after: int = 0) -> list[tuple[int, Event]]:
+        """Return the same, or none if the index has a database of its own that does not answer."""
+        with suppress(IndexUnavailable, TimeoutError):
+            async with asyncio.timeout(_OPTIONAL_SECONDS if self._database.is_apart else None):
+                return await self.events(key, after)
+        return []
 
     async def summary(self, key: Key) -> Summary | None:
         page = await self.search(Search(tenant=key[0], request_id=key[1]))
@@ -142,7 +158,7 @@ class Index:
 
         def work(connection: Connection) -> int:
             keys = [(row.tenant, row.request_id) for row in connection.execute(old)]
-            _delete(connection, self._prefix, keys)
+            delete_requests(connection, self._prefix, keys)
             if len(keys) < limit:
                 for table, is_over in over:
                     connection.execute(delete(table).filter_by(prefix=self._prefix).where(is_over))
@@ -171,43 +187,12 @@ def _tenant_key(tenant: str | None) -> str:
     return tenant.replace("\0", "\1") if tenant else ALL
 
 
-def remove(connection: Connection, ledger: Ledger, keys: Sequence[Key]) -> None:
-    """Delete requests and their events, inside the caller's transaction.
-
-    The sums stay, and so does the knowledge of which events they include.
-    """
-    query = select(*summaries.c["tenant", "request_id", "seen", "changed", "counted"])
-    found = connection.execute(query.where(_of(summaries, ledger.prefix, keys)).with_for_update())
-    rows = {ledger.key(row.tenant, row.request_id): row for row in found}
-    earlier = select(*purged_events.c["request", "seen"]).where(purged_events.c.request.in_(rows))
-    seen = {request: marks for request, marks in connection.execute(earlier)}  # noqa: C416
-    marks = [
-        {"request": key, "prefix": ledger.prefix, "changed": row.changed, "counted": row.counted}
-        | {"seen": seen.get(key, b"") + row.seen}
-        for key, row in rows.items()
-    ]
-    if marks:
-        connection.execute(ledger.database.upsert(purged_events), marks)
-    _delete(connection, ledger.prefix, keys)
-
-
-def keep_out(
-    connection: Connection, ledger: Ledger, request_keys: Sequence[str], until: float
-) -> None:
-    """Store none of these requests' events from before `until`, however late they come."""
-    rows = [
-        {"request": key, "prefix": ledger.prefix, "seen": b"", "changed": until}
-        for key in request_keys
-    ]
-    connection.execute(ledger.database.upsert(purged_events, changed=until), rows)
-
-
-def _delete(connection: Connection, prefix: str, keys: Sequence[Key]) -> None:
+def delete_requests(connection: Connection, prefix: str, keys: Sequence[Key]) -> None:
     for table in (summaries, events) if keys else ():
-        connection.execute(delete(table).where(_of(table, prefix, keys)))
+        connection.execute(delete(table).where(of_requests(table, prefix, keys)))
 
 
-def _of(table: Table, prefix: str, keys: Sequence[Key]) -> ColumnElement[bool]:
+def of_requests(table: Table, prefix: str, keys: Sequence[Key]) -> ColumnElement[bool]:
     by_id = table.c.request_id.in_([request_id for _, request_id in keys])
     by_key = tuple_(table.c.tenant, table.c.request_id).in_(keys)
     return (table.c.prefix == prefix) & by_id & by_key

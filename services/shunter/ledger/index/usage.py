@@ -115,7 +115,8 @@ async def totals(
         .where(usage.c.start >= int(since.timestamp()) // _HOUR * _HOUR)
         .group_by(*groups)
     )
-    rows = await ledger.database.read(lambda connection: connection.execute(query).all())
+    await ledger.index_database.refresh()  # A client may have stayed open during a move.
+    rows = await ledger.index_database.read(lambda connection: connection.execute(query).all())
     found = [
         Usage(
             **{name: value or None for name, value in zip(by, group, strict=True)},

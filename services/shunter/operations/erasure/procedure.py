@@ -5,7 +5,7 @@ The steps are:
 1. Find all that is theirs. Refuse if a request of theirs is open, or cancel it and look again.
 2. Let the outbox publish what it has of theirs, so that a caller who waits gets their result.
 3. Remove it all in one transaction, which also leaves a record for the journal.
-4. Delete the bytes of their files.
+4. Delete the bytes of their files, and their events if the index has a database of its own.
 5. Rewrite an SQLite file.
 
 A crash leaves either all of step 3 done or none of it. The last two steps are made in every run, so
@@ -30,6 +30,9 @@ from shunter.errors import Refused
 from shunter.ledger import checkpoint, lasting_claims
 from shunter.ledger.erasure import records, removal, search
 from shunter.ledger.file_stores import StoreUnavailable
+from shunter.ledger.index import removals
+from shunter.ledger.index_database import IndexUnavailable
+from shunter.ledger.paging import PAGE
 from shunter.ledger.store import Ledger
 from shunter.operations.erasure.findings import Findings
 from shunter.operations.erasure.models import ErasedRequest, Erasure, ErasureReport, LeftRequest
@@ -91,7 +94,9 @@ async def erase(
         raise Refused("Nothing was erased, since the person's requests keep changing. Try again.")
     elsewhere = [] if erasure.dry_run else await _destroy_bytes(ledger)
     elsewhere += [_ON_KAFKA] * isinstance(bus, History)
-    elsewhere += [_IN_POSTGRES] * (ledger.database.dialect.name == "postgresql")
+    index = ledger.index_database
+    databases = (ledger.database, index.open() if index.is_apart else ledger.database)
+    elsewhere += [_IN_POSTGRES] * any(each.dialect.name == "postgresql" for each in databases)
     if not erasure.dry_run:
         count, who = len(report.requests), by or "An operator"
         log.info("%s has erased %d requests of the tenant %s", who, count, erasure.tenant)
@@ -154,9 +159,9 @@ async def _cancel(bus: Bus, ledger: Ledger, keys: set[Key], by: str | None) -> N
     commands = [Command(command="cancel", tenant=t, request_id=r, by=by) for t, r in sorted(keys)]
     await bus.publish([Message.of(command) for command in commands])
     for _ in range(int(CANCEL_SECONDS / _POLL_SECONDS)):
-        some = await ledger.read(sorted(keys)[: search.PAGE])
+        some = await ledger.read(sorted(keys)[:PAGE])
         closing = {key for key, entry in some.items() if is_closing(entry)}
-        if not (keys := closing | set(sorted(keys)[search.PAGE :])):
+        if not (keys := closing | set(sorted(keys)[PAGE:])):
             return
         await asyncio.sleep(_POLL_SECONDS)
 
@@ -191,8 +196,17 @@ async def _destroy_bytes(ledger: Ledger) -> list[str]:
             raise StoreUnavailable("Some files are in a bucket, and SHUNTER_FILES is not set here.")
     except StoreUnavailable as error:
         failures.append(f"{error} A keeper deletes the files as soon as it can reach them.")
-    if not await removal.compact(ledger):
-        failures.append("SQLite's write-ahead log is in use, and may hold the data. Erase again.")
+    try:
+        await removals.catch_up(ledger)
+    except IndexUnavailable as error:
+        failures.append(
+            f"The event index still has their events, until a keeper reaches it. {error}"
+        )
+    with suppress(IndexUnavailable):  # The ledger's own file comes first.
+        if not await removal.compact(ledger):
+            failures.append(
+                "SQLite's write-ahead log is in use, and may hold the data. Erase again."
+            )
     return failures
 
 
@@ -202,7 +216,7 @@ async def erase_again(ledger: Ledger, erasures: Sequence[Erased]) -> None:
     Nothing is refused. Each request had ended, whatever a backup says of it.
     """
     named = await search.names_of(ledger, {key for each in erasures for key in each.requests})
-    keys = set(named.values())
+    keys = set(named.values())  # An index that is apart did not go back in time with the ledger.
     receipts = list(await records.in_the_outbox(ledger, keys))
 
     def work(connection: Connection) -> None:

@@ -7,7 +7,7 @@ The steps are:
 3. Get every unfinished request moving again.
 4. Rebuild from the public topics whatever the journal does not cover.
 5. Erase again whoever has been erased since.
-6. Add the lost events to the index.
+6. Add the lost events to the index, unless that has a database of its own.
 7. Move the checkpoint, which lets the services go on.
 
 Each step may be repeated, so a recovery that was interrupted is simply run again.
@@ -71,10 +71,11 @@ async def recover(
         await checkpoint.replace(ledger, standing, check.failed())
     report = await _Recovery(check, ledger, ctx, dry_run).run()
     if not dry_run:
-        unindexed = check.standing.checkpoint.offsets.get(EVENTS, {})
-        kept = await history.extent(EVENTS)
-        offsets = {p: kept[p][max(0, unindexed.get(p, 0) - kept[p].start) :] for p in kept}
-        await indexer.add_all(history.scan(EVENTS, offsets), Index(ledger))
+        if await ledger.index_database.refresh() is None:
+            unindexed = check.standing.checkpoint.offsets.get(EVENTS, {})
+            kept = await history.extent(EVENTS)
+            offsets = {p: kept[p][max(0, unindexed.get(p, 0) - kept[p].start) :] for p in kept}
+            await indexer.add_all(history.scan(EVENTS, offsets), Index(ledger))
         is_stored = await checkpoint.replace(ledger, standing, check.passed({}, recovered=True))
         if not is_stored and (await checkpoint.read(ledger)).checkpoint.behind:
             raise ShunterError("The database was replaced during the recovery. Run it again.")

@@ -27,6 +27,7 @@ def upgrade() -> None:
     _add_later_turns()
     _add_keys()
     _add_once_keys()
+    _add_index_pairing()
     op.create_table(
         "shunter_sign_ins",
         Column("ticket", Text, primary_key=True),
@@ -157,6 +158,24 @@ def _add_once_keys() -> None:
         Column("undoes", Boolean, nullable=False),
         Column("owners", Text),
         Column("claim", LargeBinary),
+    )
+
+
+def _add_index_pairing() -> None:
+    op.create_table(
+        "shunter_index_pairing",
+        Column("row", Integer, primary_key=True, autoincrement=False),
+        Column("is_index", Boolean, nullable=False),
+        Column("ledger", Text, nullable=False),
+        Column("database", Text),
+        Column("moving", Boolean, nullable=False),
+    )
+    op.create_table(
+        "shunter_index_removals",
+        Column("id", Text, primary_key=True),
+        Column("prefix", Text, nullable=False),
+        Column("until", Double, nullable=False),
+        Column("requests", LargeBinary, nullable=False),
     )
 
 
