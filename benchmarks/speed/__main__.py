@@ -13,7 +13,7 @@ from pathlib import Path
 
 os.environ["OMP_NUM_THREADS"] = "1"  # before numpy is imported
 
-from benchmarks.speed import flow, growth, sleepers, trials
+from benchmarks.speed import flow, growth, scale, sleepers, trials
 from benchmarks.speed.servers import servers
 from benchmarks.speed.subjects import Stage
 from tests.infrastructure.commits import RELEASE
@@ -37,6 +37,7 @@ def main():
     under_load = {trial.__name__: trial for trial in flow.TRIALS}
     under_load["unloaded"] = partial(flow.unloaded, against=given.against)
     known |= under_load | {"sleepers": partial(sleepers.sleepers, scale=given.scale)}
+    known |= {t.__name__: partial(t, scale=given.scale) for t in (scale.history, scale.replicas)}
     if "flow" in given.trials:
         given.trials = [*(name for name in given.trials if name != "flow"), *under_load]
     if given.data:
