@@ -16,6 +16,7 @@ from shunter.contracts.codec import explain
 from shunter.errors import ShunterError
 from shunter.gateway.settings import is_loopback
 from shunter.system import credentials
+from shunter.system.listeners import listen
 
 log = logging.getLogger(__name__)
 
@@ -56,9 +57,7 @@ def serve(
 
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        return listen(host, port)
     except OSError as error:
         reason = str(error.strerror).partition(" (")[0]
         raise ShunterError(f"Port {port} of {host} cannot be used: {reason}.") from None

@@ -19,6 +19,7 @@ from shunter.gateway.app import create_app
 from shunter.gateway.service import GatewayService
 from shunter.gateway.settings import DEFAULT_PORT, AccessFile, GatewaySettings, Limits, is_loopback
 from shunter.server.node import Node
+from shunter.system.listeners import listen
 
 if TYPE_CHECKING:
     from shunter.gateway.authentication import Authenticator
@@ -90,9 +91,8 @@ def open_port(settings: GatewaySettings, *, gateway: bool) -> Iterator[Port]:
 def _listen(settings: GatewaySettings, gateway: bool) -> socket.socket:
     usual = settings.port is None and gateway
     number = DEFAULT_PORT if usual else settings.port or 0
-    family = socket.AF_INET6 if ":" in settings.host else socket.AF_INET
     try:
-        return socket.create_server((settings.host, number), family=family)
+        return listen(settings.host, number)
     except OSError as error:
         if usual and error.errno == errno.EADDRINUSE:
             log.info("Port %d is taken, so the gateway takes another", number)
