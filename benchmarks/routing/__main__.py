@@ -8,6 +8,7 @@ The output is Markdown.
 """
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,7 @@ from benchmarks.routing.data import (
 )
 from benchmarks.routing.methods import Method, peers, shunter
 from benchmarks.routing.several import print_several
+from benchmarks.routing.speed import rates
 from shunter.classifier.encoder import Encoder, load_encoder
 
 THRESHOLD = 0.75
@@ -69,13 +71,16 @@ def trials(data: Path, split: str):
     yield "small, broad intents", list(small_catalogs(*by_domain(data / "clinc150", split), 100))
 
 
-def print_quality(data: Path, split: str, encoder: Encoder) -> None:
+def print_quality(data: Path, split: str, encoder: Encoder, later: list[Encoder]) -> None:
     ours = {"Shunter": shunter, "Shunter, n-grams": lambda examples, _: shunter(examples, None)}
+    if later:
+        ours = {"Shunter, cascade": partial(shunter, later=later)}
     print("| Set | Method | Accuracy | At 95% | Precision | Routed rightly | Caught | ECE |")
     print("| --- " * 8 + "|")
     for trial, catalogs in trials(data, split):
         # The last two trials only show our own weak spots, and a peer takes minutes on each.
-        for name, method in (ours if trial.startswith("small,") else ours | peers()).items():
+        alone = later or trial.startswith("small,")
+        for name, method in (ours if alone else ours | peers()).items():
             verdicts = Verdicts(method, encoder, catalogs)
             # A peer's score is no probability, so our threshold says nothing about it.
             figures = verdicts.ranking() + (verdicts.at_threshold() if name in ours else [None] * 4)
@@ -88,13 +93,21 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--split", choices=("val", "test"), default="test")
     parser.add_argument("--encoder", default=DEFAULT_ENCODER)
-    parser.add_argument("--only", choices=("quality", "several"))
+    parser.add_argument("--then", action="append", default=[], help="a cascade's next encoder")
+    parser.add_argument("--only", choices=("quality", "several", "speed"))
     arguments = parser.parse_args()
+    if arguments.only == "speed":
+        examples, cases = load(arguments.data / "clinc150", arguments.split)
+        texts = list(dict.fromkeys(text for text, _ in cases))
+        for name, rate in rates(examples, texts, load_encoder(arguments.encoder)).items():
+            print(f"- {name}: {rate:.0f} texts a second")
+        return
     encoder = remembering(load_encoder(arguments.encoder))
+    later = [remembering(load_encoder(name)) for name in arguments.then]
     if arguments.only in (None, "quality"):
-        print_quality(arguments.data, arguments.split, encoder)
+        print_quality(arguments.data, arguments.split, encoder, later)
     if arguments.only in (None, "several"):
-        print_several(arguments.data, arguments.split, encoder, THRESHOLD)
+        print_several(arguments.data, arguments.split, encoder, later, THRESHOLD)
 
 
 if __name__ == "__main__":

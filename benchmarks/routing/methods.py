@@ -1,7 +1,7 @@
 """The ways of routing that are compared, each given the same examples and encoder."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 
 from benchmarks.peers import SEMANTIC_ROUTER, packages
@@ -13,8 +13,8 @@ Route = Callable[[str], tuple[str | None, float]]
 Method = Callable[[Examples, Encoder], Route]
 
 
-def shunter(examples: Examples, encoder: Encoder | None) -> Route:
-    classifier = Classifier(examples, encoder)
+def shunter(examples: Examples, encoder: Encoder | None, later: Sequence[Encoder] = ()) -> Route:
+    classifier = Classifier(examples, encoder, later=later)
 
     def route(text: str) -> tuple[str, float]:
         guess = classifier.classify(text)

@@ -12,11 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.routing.data import DEFAULT_ENCODER, by_domain, load, remembering, small_catalogs
-from shunter.classifier.confidence import Prior, crowding, fit_logistic, score_features
+from shunter.classifier.confidence import (
+    PRIOR_STRAY_SHARE,
+    Prior,
+    crowding,
+    fit_logistic,
+    score_features,
+)
 from shunter.classifier.encoder import load_encoder
 from shunter.classifier.model import Classifier
 
-OUT_OF_SCOPE_SHARE = 0.2
 CATALOGS = 30
 
 
@@ -42,9 +47,9 @@ def fit(data: Path, encoder) -> Prior:
                 names, scores = zip(*classifier.classify(text).scores, strict=True)
                 _, strength, lead = score_features(np.array([scores]))[0]
                 if label is None:
-                    weight = OUT_OF_SCOPE_SHARE / (len(cases) - inside)
+                    weight = PRIOR_STRAY_SHARE / (len(cases) - inside)
                 else:
-                    weight = (1 - OUT_OF_SCOPE_SHARE) / inside
+                    weight = (1 - PRIOR_STRAY_SHARE) / inside
                 facts = label is not None, names[0] == label
                 rows.append((1, strength, crowding(len(examples)), lead, weight, *facts))
     table = np.array(rows)

@@ -57,13 +57,15 @@ def found(guess: Guess, threshold: float) -> set[str]:
     return {intent for intent, confidence in named if confidence >= threshold}
 
 
-def print_several(data: Path, split: str, encoder: Encoder, threshold: float) -> None:
+def print_several(
+    data: Path, split: str, encoder: Encoder, later: list[Encoder], threshold: float
+) -> None:
     print("\n| Set | Threshold | Precision | Recall | F1 | Exact | Two or more found |")
     print("| --- " * 7 + "|")
     for trial, catalogs in trials(data, split):
         guesses = []
         for examples, cases in catalogs:
-            classifier = Classifier(examples, encoder)
+            classifier = Classifier(examples, encoder, later=later)
             guesses += [(classifier.classify(text), labels) for text, labels in cases]
         for bar in (threshold, 0):
             rows = [(found(guess, bar), labels) for guess, labels in guesses]

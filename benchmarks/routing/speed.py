@@ -1,4 +1,4 @@
-"""How many texts each method routes in a second, on one thread."""
+"""How many texts each method routes in a second of processor time, on one thread."""
 
 import statistics
 import time
@@ -17,8 +17,8 @@ def rates(examples: Examples, texts: list[str], encoder: Encoder) -> dict[str, f
     for turn in range(10):  # in turns, so that a busy moment does not fall on one method
         batch = texts[turn::30]
         for name, route in routes.items():
-            start = time.perf_counter()
+            start = time.process_time()
             for text in batch:
                 route(text)
-            measured[name].append(len(batch) / (time.perf_counter() - start))
+            measured[name].append(len(batch) / (time.process_time() - start))
     return {name: statistics.median(each) for name, each in measured.items()}

@@ -15,6 +15,7 @@ from tokenizers import Tokenizer
 from shunter.classifier.encoder import Encoder, EncoderUnavailable, load_encoder
 from shunter.classifier.model_files import find_model
 from shunter.classifier.onnx_conversion import convert
+from shunter.classifier.recipes import REVISIONS
 from shunter.classifier.tokenizer import load_tokenizer
 from tests.classifier.desk import DEFAULT_ENCODER
 
@@ -181,6 +182,29 @@ def test_a_revision_in_the_name_chooses_the_weights(tiny: Path, tmp_path: Path, 
             load_encoder(name)
 
 
+def test_a_known_model_is_taken_at_its_pinned_commit(tiny: Path, tmp_path: Path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setitem(REVISIONS, "acme/tiny", "a" * 40)
+    model = tmp_path / "hub/models--acme--tiny"
+    for commit in ("a" * 40, "b" * 40):
+        shutil.copytree(tiny, model / "snapshots" / commit)
+    assert find_model("acme/tiny").tokenizer.parent.name == "a" * 40
+    (model / "refs").mkdir()
+    (model / "refs/main").write_text("b" * 40)
+    assert find_model("acme/tiny").tokenizer.parent.name == "b" * 40, "an earlier copy is kept"
+
+
+def test_a_model_gets_the_prefix_that_it_was_trained_with(tiny: Path):
+    plain = load_encoder(str(tiny))
+    family = load_encoder(str(shutil.copytree(tiny, tiny.with_name("e5-small-v2"))))
+    assert (family.encode("parcel") == plain.encode("query: parcel")).all()
+    prompts = {"prompts": {"ask": "where is ", "other": "my "}, "default_prompt_name": "ask"}
+    (tiny / "config_sentence_transformers.json").write_text(json.dumps(prompts))
+    prompted = load_encoder(str(tiny))
+    assert (prompted.encode("parcel") == plain.encode("where is parcel")).all()
+    assert len({plain.fingerprint, family.fingerprint, prompted.fingerprint}) == 3
+
+
 def test_int8_onnx_is_taken_before_safetensors_and_those_before_float_onnx(tiny: Path):
     (tiny / "model.onnx").write_text("never read")
     assert load_encoder(str(tiny)).encode("my parcel").shape == (16,)
@@ -221,8 +245,8 @@ def test_a_conversion_that_was_killed_is_done_again(tiny: Path, tmp_path: Path):
 
 
 def test_an_unusable_folder_says_why(tiny: Path):
-    (tiny / "config.json").write_text(json.dumps(CONFIG | {"model_type": "mpnet"}))
-    with pytest.raises(EncoderUnavailable, match=r"tiny.*model_type 'bert'.*'mpnet'"):
+    (tiny / "config.json").write_text(json.dumps(CONFIG | {"model_type": "t5"}))
+    with pytest.raises(EncoderUnavailable, match=r"tiny.*model_type 'bert'.*'t5'"):
         load_encoder(str(tiny))
     (tiny / "tokenizer.json").unlink()
     with pytest.raises(EncoderUnavailable, match=r"needs tokenizer\.json"):

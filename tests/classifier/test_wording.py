@@ -73,6 +73,13 @@ def test_the_encoder_is_called_sparingly(classifiers, encoder, monkeypatch, text
     assert len(calls) <= most
 
 
+def test_a_repeated_text_is_not_encoded_again(classifiers: Classifiers, encoder, monkeypatch):
+    shop, text = classifiers["shop", True], "the courier has lost it"
+    first = shop.classify(text)
+    monkeypatch.setattr(encoder, "layers", None)
+    assert shop.classify(text, {"refund": 0.3}) != first == shop.classify(text)
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -90,3 +97,41 @@ def test_the_encoder_is_called_sparingly(classifiers, encoder, monkeypatch, text
 )
 def test_a_negative_that_turns_nothing_down_is_no_refusal(text: str):
     assert [clause.refused for clause in clauses(text)] == [None]
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        ("Where is my parcel and can you book me a flight", "can you book me a flight"),
+        ("Book me a flight to Rome and reset my password", "book me a flight to rome"),
+        ("Reset my password. Do you sell gift vouchers?", "do you sell gift vouchers?"),
+        ("Send me an invoice. Also, my kettle leaks", "my kettle leaks"),
+        ("我要退款，顺便告诉我北京天气", "告诉我北京天气"),
+        ("我的快递到哪了？告诉我北京天气", "告诉我北京天气"),
+        ("我的快递到哪了，我想周末送朋友", None),
+        ("Where is my parcel? Can you check? It is urgent", None),
+        ("Send me an invoice and let me know asap", None),
+        ("I can't log in, what is going on?", None),
+        ("Refund this order and have a nice day", None),
+        ("Send me an invoice and put my company on it", None),
+    ],
+)
+def test_a_further_request_that_fits_no_intent_is_named(classifiers: Classifiers, text, left):
+    for encoded in (True, False):
+        guess = classifiers["shop", encoded].classify(text)
+        assert [words for words, _ in guess.unclear] == ([left] if left else []), encoded
+
+
+def test_a_few_shared_letters_make_no_second_request(classifiers: Classifiers):
+    guess = classifiers["shop", False].classify("Where is my parcel? Also, freeze the card")
+    assert (guess.mentions, [words for words, _ in guess.unclear]) == ((), ["freeze the card"])
+
+
+def test_no_labelled_text_with_only_known_requests_has_an_unclear_clause(classifiers: Classifiers):
+    unclear = [t for name, t, _, _ in CASES if classifiers[name, True].classify(t).unclear]
+    assert unclear == []
+
+
+def test_an_and_parts_two_intents_whatever_word_follows(classifiers: Classifiers):
+    guess = classifiers["office", True].classify("book a meeting room and apply for sick leave")
+    assert [intent for intent, _ in guess.mentions] == ["book_room", "leave"]

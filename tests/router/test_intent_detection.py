@@ -1,10 +1,11 @@
 import pytest
 
-from shunter.classifier.model import Guess
+from shunter.classifier.model import Classifier, Guess
 from shunter.contracts.catalog import Catalog
 from shunter.contracts.packet import Turn
+from shunter.contracts.policy import Calibration
 from shunter.contracts.request import Request
-from shunter.router.classifier_setup import fit
+from shunter.router.classifier_setup import fit, stamp
 from shunter.router.intent_detection import IntentDetector
 
 
@@ -94,6 +95,34 @@ def test_a_calibration_applies_only_to_the_intents_and_encoder_that_it_was_fitte
     for stale in ({"encoder": "other"}, {"intents": "other"}):
         assert reader_for(calibration=own | stale).read(request).intent == "track"
     assert "shunter tune" in caplog.text
+
+
+def test_a_calibration_of_the_last_release_keeps_the_confidence_that_it_was_fitted_to(caplog):
+    things = ("lamp", "desk", "rug", "sofa", "bed", "vase", "oven", "fan", "sink", "door", "tap")
+    forms = (
+        "my {} is broken",
+        "fix the {}",
+        "new {} please",
+        "{} repair",
+        "a faulty {}",
+        "{} help",
+    )
+    examples = {thing: [form.format(thing) for form in forms] for thing in things}
+    intents = {name: {"examples": texts} for name, texts in examples.items()}
+    catalog = Catalog.model_validate({"intents": intents, "policy": {"encoder": "none"}})
+    text = "the lamp flickers at night"
+
+    def confidence(encoder):
+        same = {"weights": (0, 1, 0, 0), "confidence": 0.5, "high_risk_confidence": 0.9}
+        made = Calibration(encoder=encoder, intents=catalog.intents_version, **same)
+        detector, _ = fit(catalog.but(policy=catalog.policy.but(calibration=made)), or_ngrams=False)
+        return detector.read(Request(text=text)).confidence
+
+    released = Classifier(examples, None, caution=0).classify(text).confidence
+    today = Classifier(examples, None).classify(text).confidence
+    assert (confidence("none"), confidence(stamp(catalog, "none"))) == (released, today)
+    assert today < released, "a catalog of this size expects more strays"
+    assert caplog.text == ""
 
 
 def test_the_encoder_is_not_shown_sensitive_fields():

@@ -107,9 +107,15 @@ def _paths(name: str, chain: list[_File]) -> list[Path]:
 def _find_encoder(file: _File) -> None:
     """An encoder's folder is looked up beside the file, like a module."""
     policy = file.data.get("policy")
-    if isinstance(policy, dict) and isinstance(encoder := policy.get("encoder"), str):
-        if encoder and (file.folder / encoder).is_dir():
-            policy["encoder"] = str(file.folder / encoder)
+    if isinstance(policy, dict) and (encoder := policy.get("encoder")):
+        policy["encoder"] = _beside(file.folder, encoder)
+
+
+def _beside(folder: Path, encoder: Any) -> Any:
+    if isinstance(encoder, list):
+        return [_beside(folder, each) for each in encoder]
+    is_folder = isinstance(encoder, str) and encoder and (folder / encoder).is_dir()
+    return str(folder / encoder) if is_folder else encoder
 
 
 def _qualify_functions(file: _File, root: Path) -> None:

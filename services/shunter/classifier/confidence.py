@@ -35,13 +35,35 @@ class Prior:
 # benchmarks/routing/prior.py prints these, from random small catalogs.
 WITH_ENCODER = Prior(constant=-5.07, strength=14.12, crowding=-0.47, lead=10.84)
 NGRAMS_ALONE = Prior(constant=-2.68, strength=11.48, crowding=-0.51, lead=11.55)
+PRIOR_STRAY_SHARE = 0.2  # the share of out-of-scope requests with which those were fitted
 
 # A held-out intent is nearer to the rest than most out-of-scope requests are, so it counts for
 # little.
 _FOREIGN_SHARE = 0.1
+_SIZES = (8, 12, 40, 75)  # the numbers of intents between which caution rises, holds and falls
+_EXAMPLES = (40, 160)  # the numbers of examples between which it rises
+_TOLD_APART = (0.75, 0.85)  # shares of the held-out examples that get their own intent
+_CAUTIOUS_STRAY_SHARE = 0.35  # the share of out-of-scope requests that full caution allows for
 # How far a catalog is expected to lie from the prior, as standard deviations.
 _IN_SCOPE_SPREAD = np.array([0.25, 0.5])
 _LEAD_SPREAD = np.array([1.5])
+
+
+def caution_for(intents: int, examples: int) -> float:
+    """Return by how much the log-odds of a catalog's confidence are lowered, from 0 to 1.
+
+    A catalog of a few dozen intents covers only part of its subject, so many requests lie just
+    outside it, and its examples cannot show that. A very large one leaves few gaps. With few
+    intents or examples the prior decides, and that allows for such requests already.
+    """
+    by_size = np.interp(intents, _SIZES, [0, 1, 1, 0])
+    return float(by_size * np.interp(examples, _EXAMPLES, [0, 1]))
+
+
+def assumed_strays(intents: int, examples: int) -> float:
+    """Return the share of out-of-scope requests with which a catalog's confidence is right."""
+    plain = float(np.interp(intents, _SIZES[2:], [PRIOR_STRAY_SHARE, _FOREIGN_SHARE]))
+    return plain + caution_for(intents, examples) * (_CAUTIOUS_STRAY_SHARE - plain)
 
 
 def prior_for(meaning: float) -> Prior:
@@ -75,12 +97,20 @@ class Confidence:
 
     `known` holds the features of held-out examples, and `right` whether each got its own intent.
     `foreign` holds their features when their whole intent is held out, so that they are out of
-    scope.
+    scope. `caution` is taken off the log-odds.
     """
 
     def __init__(
-        self, prior: Prior, intents: int, known: Matrix, right: NDArray[np.bool_], foreign: Matrix
+        self,
+        prior: Prior,
+        intents: int,
+        known: Matrix,
+        right: NDArray[np.bool_],
+        foreign: Matrix,
+        caution: float = 0,
     ) -> None:
+        self._odds_kept = math.exp(-caution)
+        self._told_apart = float(np.interp(right.sum() / max(len(right), 1), _TOLD_APART, [0, 1]))
         sizes = [len(known), len(foreign)]
         self._in_scope = fit_logistic(
             np.vstack([known, foreign])[:, :2],
@@ -93,12 +123,22 @@ class Confidence:
             known[:, 2:], right, np.ones(len(known)), np.array([prior.lead]), _LEAD_SPREAD
         )
 
-    def of(self, scores: Matrix) -> float:
-        if scores.max() <= 0:
-            return 0.0
-        row = score_features(scores[None])[0]
-        right = expit(row[2:] @ self._right) if len(scores) > 1 else 1
-        return float(expit(row[:2] @ self._in_scope) * right)
+    def of(self, scores: Matrix) -> tuple[float, float]:
+        """Return the confidence, and the chance of being in scope that is part of it."""
+        # This is `score_features` for one row, where numpy's overhead would be most of the cost.
+        *others, best = np.sort(scores)[-2:].tolist()
+        if best <= 0:
+            return 0.0, 0.0
+        lead = best - max([*others, 0])
+        odds = self._in_scope[0] + self._in_scope[1] * math.sqrt(best), self._right[0] * lead
+        in_scope, right = expit(np.array(odds)).tolist()
+        right = right if others else 1
+        # Where examples are often taken for each other, `right` is low enough as it is.
+        whole, scope_only = self._cautious(in_scope * right), self._cautious(in_scope) * right
+        return scope_only + self._told_apart * (whole - scope_only), self._cautious(in_scope)
+
+    def _cautious(self, chance: float) -> float:
+        return chance * self._odds_kept / (1 - chance * (1 - self._odds_kept))
 
 
 def expit(odds: Matrix) -> Matrix:

@@ -41,6 +41,14 @@ class Embedder(Protocol):
         """
 
 
+def reads(encoder: Embedder, text: str) -> bool:
+    """Return whether an encoder knows a text's language. Only a local model can say that it does
+    not.
+    """
+    check = getattr(encoder, "reads", None)
+    return check is None or bool(check(text))
+
+
 def encode(encoder: Embedder, text: str) -> Vectors:
     """Return the text's vectors in rows, scaled to unit length whether or not the
     encoder did so.

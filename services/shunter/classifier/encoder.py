@@ -11,11 +11,11 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from shunter.classifier.embeddings import EncoderUnavailable
+from shunter.classifier.english import is_english_only, looks_english
 from shunter.classifier.model_files import ModelFiles, find_model
-from shunter.classifier.tokenizer import load_tokenizer
+from shunter.classifier.tokenizer import MAX_TOKENS, load_tokenizer
 
-_MAX_TOKENS = 128
-_MAX_CHARACTERS = 16 * _MAX_TOKENS  # enough to fill the tokens; it bounds the tokeniser's work
+_MAX_CHARACTERS = 16 * MAX_TOKENS  # enough to fill the tokens; it bounds the tokeniser's work
 
 
 class Encoder:
@@ -26,9 +26,11 @@ class Encoder:
 
     def __init__(self, files: ModelFiles) -> None:
         self.fingerprint = files.fingerprint
-        limit = min(files.settings.get("max_seq_length") or _MAX_TOKENS, _MAX_TOKENS)
+        limit = min(files.settings.get("max_seq_length") or MAX_TOKENS, MAX_TOKENS)
         self._tokenise = load_tokenizer(files.tokenizer, limit)
-        self._pooling = files.pooling
+        self._pooling, self._prefix = files.pooling, files.prefix
+        size = files.settings.get("vocab_size") or 0
+        self._is_english_only = is_english_only(size, self._pieces)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -39,6 +41,13 @@ class Encoder:
         self._inputs = [value.name for value in self._session.get_inputs()]
         outputs = [value.name for value in self._session.get_outputs()]
         self._outputs = outputs[:1] + [name for name in outputs if name == "inner_state"]
+
+    def reads(self, text: str) -> bool:
+        """Return whether the model knows a normalised text's language, as far as can be told."""
+        return not self._is_english_only or looks_english(text[:_MAX_CHARACTERS], self._pieces)
+
+    def _pieces(self, word: str) -> int:
+        return len(self._tokenise(word)) - len(self._tokenise(""))
 
     def encode(self, text: str) -> NDArray[np.float32]:
         """Return the unit vector of the text's first 128 tokens. This blocks for a few
@@ -55,7 +64,7 @@ class Encoder:
         The last layer is trained to ignore wording, but some wording tells close intents apart.
         """
         # JSON can carry half of a surrogate pair, which the tokeniser refuses.
-        text = text[:_MAX_CHARACTERS].encode(errors="replace").decode()
+        text = self._prefix + text[:_MAX_CHARACTERS].encode(errors="replace").decode()
         ids = np.array([self._tokenise(text)], np.int64)
         inputs = {
             "input_ids": ids,

@@ -4,14 +4,18 @@ sure it is.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from types import MappingProxyType
 
 import numpy as np
 
+from shunter.classifier.confidence import caution_for
 from shunter.classifier.embeddings import Embedder
 from shunter.classifier.kernel import USUAL_SIMILARITY
+from shunter.classifier.likeness import likeness
 from shunter.classifier.multi_intent import IntentsFound, MultiIntentClassifier
 from shunter.classifier.passages import drop_middle
+from shunter.classifier.ridge import Matrix
 from shunter.classifier.scorer import TrainingSet
 from shunter.classifier.single_intent import SingleIntentClassifier
 from shunter.core.language.clauses import clauses
@@ -44,6 +48,12 @@ class Guess:
     """Those of the intents above that the text only asks about, denies or wonders about."""
     refused: tuple[str, ...] = ()
     """The intents that the text turns down."""
+    unclear: tuple[tuple[str, str], ...] = ()
+    """The normalised clauses that ask for something further, which no intent clearly fits. Each
+    comes with its likeliest intent.
+    """
+    in_scope: float = 1
+    """The probability that the catalog serves the text at all, which is part of `confidence`."""
 
 
 class Classifier:
@@ -55,6 +65,8 @@ class Classifier:
 
     `similarity` weighs meaning against wording, from 0 (n-grams alone) to 1 (the encoder alone).
     `keyword_weight` is the share of the gap to a score of 1 that a keyword closes for its intent.
+    `later` are more accurate encoders, each of which reads what those before it are unsure of.
+    `caution` replaces the one that `caution_for` gives a catalog of this size.
     """
 
     def __init__(
@@ -67,18 +79,24 @@ class Classifier:
         counter_examples: Mapping[str, Sequence[str]] = MappingProxyType({}),
         similarity: float = USUAL_SIMILARITY,
         keyword_weight: float = 0.4,
+        later: Sequence[Embedder] = (),
+        caution: float | None = None,
     ) -> None:
         self._intents = names = sorted({*examples, *descriptions, *keywords})
         if not names:
             raise ValueError("A classifier needs at least one intent, and the catalog has none.")
         self._numbers = {name: number for number, name in enumerate(names)}
+        count = sum(map(len, examples.values()))
         training = TrainingSet(
             titles=[[name_as_words(n), *_distinct([descriptions.get(n, "")])] for n in names],
             examples=[_distinct(examples.get(name, ())) for name in names],
             counter_examples=[_distinct(counter_examples.get(name, ())) for name in names],
+            caution=caution_for(len(names), count) if caution is None else caution,
         )
         words = [keywords.get(name, ()) for name in names]
-        self._single = SingleIntentClassifier(training, encoder, similarity, words, keyword_weight)
+        encoders = [encoder, *later] if encoder else []
+        self._single = SingleIntentClassifier(training, encoders, similarity, words, keyword_weight)
+        self._likeness = partial(likeness, encoder=encoder, similarity=similarity)
         self._multi = MultiIntentClassifier(self._single, training)
 
     def classify(self, text: str, favoured: Mapping[str, float] = MappingProxyType({})) -> Guess:
@@ -107,8 +125,12 @@ class Classifier:
         ]
         return sorted(found, key=lambda row: (-row[2], row))
 
+    def likeness(self, texts: Sequence[str]) -> Matrix:
+        """Return how alike each pair of texts is, where 1 is equal. It blocks to encode them."""
+        return self._likeness([normalise(drop_middle(text)) for text in texts])
+
     def _guess(self, found: IntentsFound) -> Guess:
-        reading, mentions = found.reading, [each for each, _ in found.mentions]
+        reading, mentions = found.reading, [each.reading for each in found.mentions]
         scores = reading.scores.round(4) + 0.0  # no negative zero
         best = np.argsort(-scores, kind="stable")[:_SHORTLIST]
         margin = scores[best[0]] - (scores[best[1]] if len(best) > 1 else 0)
@@ -119,9 +141,11 @@ class Classifier:
             confidence=round(reading.confidence, 4),
             margin=round(float(margin), 4),
             mentions=tuple((self._intents[m.intent], round(m.confidence, 4)) for m in mentions),
-            wordings=tuple(wording for _, wording in found.mentions),
+            wordings=tuple(each.words for each in found.mentions),
             doubtful=tuple(self._intents[i] for i in doubtful),
             refused=tuple(self._intents[i] for i in sorted(found.refused)),
+            unclear=tuple((c.words, self._intents[c.reading.intent]) for c in found.unclear),
+            in_scope=round(reading.in_scope, 4),
         )
 
 

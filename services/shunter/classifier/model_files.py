@@ -17,14 +17,23 @@ from typing import Any
 
 from filelock import FileLock
 from huggingface_hub import HfApi, cached_assets_path, hf_hub_download, try_to_load_from_cache
+from huggingface_hub.errors import HfHubHTTPError
+
+from shunter.classifier.recipes import REVISIONS, prefix_for
 
 log = logging.getLogger(__name__)
 
 _TOKENIZER = "tokenizer.json"
-_SETTINGS = ("config.json", "sentence_bert_config.json", "1_Pooling/config.json")
+_SETTINGS = (
+    "config.json",
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+    "1_Pooling/config.json",
+)
 # In order of preference. Int8 files that are named for one processor are left alone.
 _INT8 = ("onnx/model_quantized.onnx", "model_quantized.onnx")
 _WEIGHTS = (*_INT8, "onnx/model.onnx", "model.onnx", "model.safetensors")
+_CONVERTIBLE = (("bert", "gelu"), ("mpnet", "gelu"))
 _HUB_NAME = re.compile(r"(\w[\w.-]*(?:/[\w.-]+)?)(?:@(\w[\w.-]*(?:/\w[\w.-]*)*))?")
 _HUB_SECONDS = 5
 # sentence-transformers saves either `pooling_mode`, or a flag for each mode with these endings.
@@ -47,6 +56,8 @@ class ModelFiles:
     fingerprint: str
     pooling: str
     """How the tokens' vectors become one, such as `mean`. Several modes are joined with `+`."""
+    prefix: str
+    """What the model expects before every text."""
 
 
 def find_model(name: str) -> ModelFiles:
@@ -60,7 +71,7 @@ def find_model(name: str) -> ModelFiles:
     if not folder.is_dir():
         if not (on_hub := _HUB_NAME.fullmatch(name)):
             raise FileNotFoundError("there is no such folder, and it is not a hub name")
-        folder = _cached(on_hub[1], on_hub[2]) or _download(on_hub[1], on_hub[2])
+        folder = _from_hub(on_hub[1], on_hub[2])
     settings = _settings([folder / file for file in _SETTINGS if (folder / file).is_file()])
     weights = folder / _choose_weights(lambda file: (folder / file).is_file(), settings)
     tokenizer = folder / _TOKENIZER
@@ -73,7 +84,25 @@ def find_model(name: str) -> ModelFiles:
     # The two plain cases add nothing, so that the calibrations which users have for them hold.
     if pooling != ("cls" if settings.get("pooling_mode_cls_token") else "mean"):
         fingerprint = hashlib.sha256(f"{fingerprint}{pooling}".encode()).hexdigest()[:12]
-    return ModelFiles(weights, tokenizer, settings, fingerprint, pooling)
+    if prefix := prefix_for(name, settings):
+        fingerprint = hashlib.sha256(f"{fingerprint}{prefix}".encode()).hexdigest()[:12]
+    return ModelFiles(weights, tokenizer, settings, fingerprint, pooling, prefix)
+
+
+def _from_hub(name: str, revision: str | None) -> Path:
+    if revision or name not in REVISIONS:
+        return _cached(name, revision) or _download(name, revision)
+    # A copy of the main branch comes first, since calibrations may be tied to its weights.
+    if folder := _cached(name, None) or _cached(name, REVISIONS[name]):
+        return folder
+    try:
+        return _download(name, REVISIONS[name])
+    except HfHubHTTPError as error:
+        # A mirror may hold only the latest commit.
+        if error.response is None or error.response.status_code not in (403, 404):
+            raise
+        log.warning("The hub lacks %s@%s, so its main branch is used.", name, REVISIONS[name])
+        return _download(name, None)
 
 
 def _pooling(settings: dict[str, Any]) -> str:
@@ -90,9 +119,9 @@ def _settings(files: list[Path]) -> dict[str, Any]:
 
 
 def _choose_weights(has: Callable[[str], bool], settings: dict[str, Any]) -> str:
-    # A BERT model that we convert to int8 is a quarter the size of its published float graph.
+    # A model that we convert to int8 is a quarter the size of its published float graph.
     architecture = settings.get("model_type"), settings.get("hidden_act", "gelu")
-    convertible = ["model.safetensors"] if architecture == ("bert", "gelu") else []
+    convertible = ["model.safetensors"] if architecture in _CONVERTIBLE else []
     weights = next(filter(has, [*_INT8, *convertible, *_WEIGHTS]), None)
     if weights is None or not has(_TOKENIZER):
         raise FileNotFoundError(f"it needs {_TOKENIZER} and one of {', '.join(_WEIGHTS)}")

@@ -12,11 +12,14 @@ blur two requests into one unsure one. So the work has four steps:
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import islice, pairwise
 
 import numpy as np
 
+from shunter.classifier import several_requests as several
 from shunter.classifier.passages import SHORT
 from shunter.classifier.scorer import TrainingSet
+from shunter.classifier.several_requests import SURE, Request
 from shunter.classifier.single_intent import Boosts, IntentScores, SingleIntentClassifier
 from shunter.core.language.clauses import Clause, clauses
 from shunter.core.language.non_orders import HEDGES, Form
@@ -28,26 +31,13 @@ from shunter.core.language.text import content_words
 _MAX_REFUSALS = 3
 _MAX_CLAUSES = 5
 _FAMILIAR = 0.2
+_MAX_SCANNED = 40
 
 # This is the confidence at which a refusal is taken to name an intent. It is low, because a
 # needless question costs less than doing what was refused.
 _NAMED = 0.4
-_SURE = 0.75
-_MAX_BOOSTED_CONFIDENCE = 0.85
 _ORDERED = 0.2  # the score at which a plain clause is taken to order its intent
 _HINT = 0.3  # a little less than a keyword
-
-# A second intent must also score in the whole text, and its clause must not also read as the first
-# intent.
-_MIN_WHOLE_SCORE = 0.05
-_SHARE_OF_WHOLE = 0.2
-_OVERLAP = 0.25
-# Each pair is the confidence and the score that the clause of a second intent needs. The less a
-# clause looks like one more request, the closer to the examples it must be.
-_ANNOUNCED = (0.5, 0.25)
-_REQUESTED = (0.75, 0.25)
-_TROUBLE = (0.6, 0.2)
-_STATED = (0.9, 0.5)
 
 
 @dataclass(frozen=True)
@@ -55,12 +45,14 @@ class IntentsFound:
     """What a text asks for, and what it turns down."""
 
     reading: IntentScores
-    """The result for the whole text or, if it asks for several things, for the surest of them."""
-    mentions: Sequence[tuple[IntentScores, str]] = ()
-    """If it asks for several things, the result for each, with the clauses that ask for it."""
+    """The result for the whole text or, if it asks for several things, for the main one."""
+    mentions: Sequence[Request] = ()
+    """If it asks for several intents, the request for each."""
     clauses: Sequence[Clause] = ()
     """The text's clauses, without those that were cut out."""
     refused: Collection[int] = ()
+    unclear: Sequence[Request] = ()
+    """The clauses that ask for something further, which no intent clearly fits."""
 
 
 class MultiIntentClassifier:
@@ -99,12 +91,21 @@ class MultiIntentClassifier:
             parts, whole, dismissed = narrowed
         whole = whole or self._without_reasons(parts, boosts, refused)
         whole = whole or self._single.read(text, boosts, refused)
-        mentions, wordings = self._mentions(parts, whole, refused)
-        if len(mentions) < 2:
-            return IntentsFound(whole, (), parts, refused | (dismissed - {whole.intent}))
-        surest = max(mentions, key=lambda reading: reading.confidence)
-        worded = [(_boosted_beside(each, surest), wordings[each.intent]) for each in mentions]
-        return IntentsFound(surest, worded, parts, refused | (dismissed - {*wordings}))
+        if len(parts) < _MAX_CLAUSES:
+            parts = [piece for part in parts for piece in several.split_at_and(part, self._single)]
+        found, unclear = self._requests(text, parts, whole, refused)
+        if len(found) < 2:
+            return IntentsFound(whole, (), parts, refused | (dismissed - {whole.intent}), unclear)
+        if (main := found.get(whole.intent)) and whole.confidence > main.reading.confidence:
+            main = found[whole.intent] = Request(whole, main.words)
+        surest = max((each.reading for each in found.values()), key=lambda each: each.confidence)
+        # One request may have been taken for two, and then the whole text shows which is meant.
+        first = main.reading if main and main.reading.confidence >= SURE else surest
+        mentions = [
+            Request(several.boosted_beside(each.reading, surest), each.words)
+            for each in found.values()
+        ]
+        return IntentsFound(first, mentions, parts, refused | (dismissed - {*found}), unclear)
 
     def doubtful(self, parts: Sequence[Clause], intents: Sequence[int]) -> list[int]:
         """Return those of the intents that the text may name without asking for them."""
@@ -133,7 +134,7 @@ class MultiIntentClassifier:
         words, declined = content_words(refused), self._declined[said.intent]
         may_be_request = bool(declined) or said.intent in self._endings
         thing = self._single.skim(refused)
-        if thing.confidence < _SURE:
+        if thing.confidence < SURE:
             # For a lone clause, skip a second call to the encoder unless it may be a request.
             thing = self._single.read(refused) if words and (may_be_request or not alone) else said
         if may_be_request and not ends_something(refused):
@@ -152,7 +153,7 @@ class MultiIntentClassifier:
         # own words, because by meaning alone "I want a replacement" is close to a refund.
         reading = self._single.skim(rest)
         known = content_words(rest) & self._vocabulary[reading.intent]
-        return {reading.intent} if known and reading.confidence >= _SURE else set()
+        return {reading.intent} if known and reading.confidence >= SURE else set()
 
     def _hint(self, rest: str, refused: set[int]) -> dict[int, float]:
         """Return a boost for the one intent, if there is just one, that has all the remaining
@@ -185,7 +186,7 @@ class MultiIntentClassifier:
         reading = self._single.read(text, boosts, refused)
         # In "no invoice, can you send it" the rest has no subject of its own.
         named = content_words(text) & self._vocabulary[reading.intent]
-        return (rest, reading, {*cut.values()}) if named and reading.confidence >= _SURE else None
+        return (rest, reading, {*cut.values()}) if named and reading.confidence >= SURE else None
 
     def _dismisses(self, clause: Clause, said: IntentScores) -> bool:
         if said.confidence < _NAMED:
@@ -203,29 +204,48 @@ class MultiIntentClassifier:
         if not 0 < len(asked) < len(parts):
             return None
         reading = self._single.read(", ".join(asked), boosts, refused)
-        return reading if reading.confidence >= _SURE else None
+        return reading if reading.confidence >= SURE else None
 
-    def _mentions(
-        self, parts: list[Clause], whole: IntentScores, refused: set[int]
-    ) -> tuple[list[IntentScores], dict[int, str]]:
-        """Return the result for each intent that a clause asks for, and the words that ask for
-        each.
+    def _requests(
+        self, text: str, parts: list[Clause], whole: IntentScores, refused: set[int]
+    ) -> tuple[dict[int, Request], list[Request]]:
+        """Return the request for each intent that a clause asks for, and the clauses that ask for
+        something else.
         """
-        asked = [clause for clause in parts if clause.role != "aside"]
-        if len(asked) < 2 or (whole.scores >= _MIN_WHOLE_SCORE).sum() < 2:
-            return [], {}
-        asked = self._likeliest(asked, _MAX_CLAUSES)
-        found: dict[int, IntentScores] = {}
-        wordings: dict[int, str] = {}
-        for clause, following in zip(asked, [*asked[1:], None], strict=True):
-            reading = self._single.read(clause.text[:SHORT], without=refused)
-            listed = clause.added or bool(following and following.added)
-            if _is_own_request(clause, listed, reading, whole):
-                earlier = found.get(reading.intent, reading)
-                found[reading.intent] = max(earlier, reading, key=lambda each: each.confidence)
-                said = wordings.get(reading.intent)
-                wordings[reading.intent] = f"{said}, {clause.text}" if said else clause.text
-        return list(found.values()), wordings
+        asked = list({c.text: c for c in parts if c.role != "aside"}.values())
+        if len(asked) < 2:
+            return {}, []
+        listed = {c: c.added or after.added for c, after in pairwise([*asked, asked[-1]])}
+        has_rival = (whole.scores >= several.MIN_WHOLE_SCORE).sum() > 1
+        known = self._vocabulary[whole.intent]
+        # Their words show these clauses to be about something else, whatever the scores say.
+        others = (c for c in asked[:_MAX_SCANNED] if several.subject_size(c, text, known) >= 1)
+        suspects = list(islice(others, 2 * _MAX_CLAUSES))
+        found: dict[int, Request] = {}
+        readings: dict[Clause, IntentScores] = {}
+        for clause in self._likeliest(asked, _MAX_CLAUSES) if has_rival or suspects else ():
+            reading = readings[clause] = self._single.read(clause.text[:SHORT], without=refused)
+            if several.is_own_request(clause, listed[clause], reading, whole):
+                request = Request(reading, clause.text)
+                if earlier := found.get(reading.intent):
+                    surer = max(earlier.reading, reading, key=lambda each: each.confidence)
+                    request = Request(surer, f"{earlier.words}, {clause.text}")
+                found[reading.intent] = request
+
+        served = list(found) if len(found) > 1 else [whole.intent]
+        words = set[str]().union(*(self._vocabulary[intent] for intent in served))
+        # The clause that is most like an intent is the request for it, however unsure.
+        mains = [max(readings, key=lambda c: readings[c].scores[i]) for i in served if readings]
+        rivals = [c for c, each in readings.items() if several.is_rival(c, each, whole, served)]
+        unclear = []
+        for clause in (c for c in asked if c not in mains and (c in suspects or c in rivals)):
+            reading = readings.get(clause) or self._single.skim(clause.text[:SHORT])
+            size = several.subject_size(clause, text, words)
+            if clause in rivals or several.is_left_over(
+                clause, listed[clause], text, reading, served, size
+            ):
+                unclear.append(Request(reading, clause.text[:SHORT]))
+        return found, unclear[:_MAX_CLAUSES]
 
     def _likeliest(self, parts: list[Clause], limit: int) -> list[Clause]:
         """Return at most `limit` clauses, in their order. N-grams choose them, since those are
@@ -251,36 +271,3 @@ def _usual_forms(examples: Sequence[str]) -> frozenset[Form]:
     counts = Counter(form for forms in shown if "denial" not in forms for form in forms)
     # One "where is my refund" among the examples must not make every question an order to pay.
     return frozenset(f for f, n in counts.items() if f not in HEDGES or 2 * n >= len(shown) - 1)
-
-
-def _boosted_beside(reading: IntentScores, surest: IntentScores) -> IntentScores:
-    """Raise the confidence of a request that stands beside a sure one.
-
-    The confidence allows for texts that are out of scope, and such a clause seldom is. So its odds
-    are doubled, but never so far that a high-risk intent would pass for that reason.
-    """
-    own = reading.confidence
-    doubled = min(2 * own / (1 + own), surest.confidence, _MAX_BOOSTED_CONFIDENCE)
-    return IntentScores(reading.scores, max(own, doubled) if surest.confidence >= _SURE else own)
-
-
-def _is_own_request(
-    clause: Clause, listed: bool, reading: IntentScores, whole: IntentScores
-) -> bool:
-    """Return whether a clause asks for its intent, and is not just a detail of the main request."""
-    score, in_whole = reading.scores[reading.intent], whole.scores[reading.intent]
-    if reading.intent == whole.intent:
-        return reading.confidence >= _ANNOUNCED[0]
-    announced = listed and clause.role == "request"
-    overlaps = reading.scores[whole.intent] > _OVERLAP * (2 if announced else 1) * score
-    if in_whole < _MIN_WHOLE_SCORE or overlaps:
-        return False
-    if announced:
-        confidence, least = _ANNOUNCED
-    elif in_whole < max(2 * _MIN_WHOLE_SCORE, _SHARE_OF_WHOLE * whole.scores[whole.intent]):
-        return False
-    elif clause.added or clause.role == "request":
-        confidence, least = _REQUESTED
-    else:
-        confidence, least = _TROUBLE if clause.reports_trouble else _STATED
-    return bool(reading.confidence >= confidence and score >= least)

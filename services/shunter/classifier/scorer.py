@@ -5,7 +5,8 @@ landmarks: a bounded sample of the examples, the background phrases of `out_of_s
 counter-examples. The same fit also calibrates the confidence.
 """
 
-from collections import Counter
+import hashlib
+from collections import Counter, OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
@@ -32,6 +33,8 @@ _BACKGROUND_TRUST = 1 / 0.3
 _ALIKE = 0.4  # a counter-example that is less similar than this never vetoes completely
 _CLEAR_LEAD = 0.08
 _TAKEN = 0.25
+_RECENT = 2000  # texts whose scores are kept, or fewer if they would pass _RECENT_SCORES
+_RECENT_SCORES = 150_000
 _BACKGROUND = [normalise(text) for text in BACKGROUND]
 
 
@@ -47,6 +50,8 @@ class TrainingSet:
     titles: Sequence[Sequence[str]]
     examples: Sequence[Sequence[str]]
     counter_examples: Sequence[Sequence[str]]
+    caution: float
+    """What is taken off the log-odds of every confidence."""
 
 
 class Scorer:
@@ -61,6 +66,8 @@ class Scorer:
     ) -> None:
         """Pass `ngrams` to share those of another scorer that has the same training set."""
         self._encoder = encoder
+        self._recent = OrderedDict[bytes, tuple[Matrix, Matrix]]()
+        self._room = max(min(_RECENT, _RECENT_SCORES // len(training.titles)), 100)
         pairs = zip(training.titles, training.examples, strict=True)
         groups = [[*titles, *_spread(examples, _MAX_EXAMPLES)] for titles, examples in pairs]
         own = [text for group in groups for text in group]
@@ -100,7 +107,7 @@ class Scorer:
             i: [rows[len(training.titles[i]) :] for rows in ridge.held_out(i)]
             for i in range(len(groups))
         }
-        self.confidence = _calibrate(held_out, prior)
+        self.confidence = _calibrate(held_out, prior, training.caution)
         self._taken_for = {i: self._taken(rows[0]) for i, rows in held_out.items()}
 
     def scores(self, text: str) -> tuple[Matrix, Matrix]:
@@ -109,7 +116,18 @@ class Scorer:
         A score is near 1 if the text is like the intent's examples, and otherwise near 0. The share
         is 0 if one of the intent's counter-examples is nearer to the text than its examples are.
         """
-        vectors = encode(self._encoder, text)[None] if self._encoder else None
+        if not self._encoder:
+            return self._scores(text, None)
+        # Callers repeat a few texts very often. The key is a hash, so that no text stays in memory.
+        key = hashlib.sha256(text.encode(errors="surrogatepass")).digest()
+        # Each step is atomic, so threads need no lock, which a forked child could inherit held.
+        found = self._recent.pop(key, None) or self._scores(text, encode(self._encoder, text)[None])
+        self._recent[key] = found
+        if len(self._recent) > self._room:
+            self._recent.popitem(last=False)
+        return found[0].copy(), found[1].copy()
+
+    def _scores(self, text: str, vectors: NDArray[np.float32] | None) -> tuple[Matrix, Matrix]:
         row = self._kernel.rows([text], vectors).astype(np.float32)
         allowed = np.ones(len(self._weights))
         for intent, (examples, counters) in self._contested.items():
@@ -151,7 +169,9 @@ def _near_an_example(likeness: Matrix) -> NDArray[np.bool_]:
     return np.asarray((likeness > np.where(small_talk, 0.35, 0.6)).any(axis=1))
 
 
-def _calibrate(held_out: dict[int, list[Matrix]], prior: confidence.Prior) -> confidence.Confidence:
+def _calibrate(
+    held_out: dict[int, list[Matrix]], prior: confidence.Prior, caution: float
+) -> confidence.Confidence:
     """Fit the confidence to the scores of held-out examples and held-out intents."""
     known, right, foreign = [], [], []
     for intent in _spread(range(len(held_out)), _MAX_HELD_OUT):
@@ -160,7 +180,12 @@ def _calibrate(held_out: dict[int, list[Matrix]], prior: confidence.Prior) -> co
         right.append(without_one.argmax(axis=1) == intent)
         foreign.append(confidence.score_features(without_all))
     return confidence.Confidence(
-        prior, len(held_out), np.vstack(known), np.concatenate(right), np.vstack(foreign)
+        prior,
+        len(held_out),
+        np.vstack(known),
+        np.concatenate(right),
+        np.vstack(foreign),
+        caution,
     )
 
 

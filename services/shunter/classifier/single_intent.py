@@ -1,7 +1,7 @@
 """This module classifies a text as one request.
 
 It first looks for an example that equals the text, then scores it by n-grams, and calls the encoder
-only if that leaves any doubt.
+only if that leaves any doubt. In a cascade, each further encoder is called only if doubt remains.
 """
 
 import re
@@ -12,7 +12,7 @@ from types import MappingProxyType
 
 import numpy as np
 
-from shunter.classifier.embeddings import Embedder
+from shunter.classifier.embeddings import Embedder, reads
 from shunter.classifier.keywords import keyword_pattern
 from shunter.classifier.passages import passages
 from shunter.classifier.ridge import Matrix
@@ -24,6 +24,7 @@ Boosts = Mapping[int, float]  # for some intents, the share of the gap to a scor
 _EXAMPLE_CONFIDENCE = 0.99
 _RIVAL_CONFIDENCE = 0.75
 _DECISIVE_MARGIN = 0.55
+_SETTLED = 0.95  # the confidence at which no later encoder is asked
 _LEAD_OVER_A_BOOST = 0.15  # a keyword alone must not be decisive
 _TOKEN = re.compile(f"{SPACED_LETTER}+")
 _SERIAL = re.compile(r"\d{4}")
@@ -36,6 +37,8 @@ class IntentScores:
 
     scores: Matrix
     confidence: float
+    in_scope: float = 1
+    """The chance that the catalog serves the text at all."""
 
     @property
     def intent(self) -> int:
@@ -47,21 +50,37 @@ class IntentScores:
         return float(ranked[-1] - (ranked[-2] if len(ranked) > 1 else 0))
 
 
+@dataclass(frozen=True)
+class _Stage:
+    """An encoder of a cascade, after the first."""
+
+    encoder: Embedder
+    scorer: Scorer
+    unreadable: frozenset[int]
+    """The intents that have examples, all in languages that the encoder does not know."""
+
+
 class SingleIntentClassifier:
     """Classifies one request. It takes normalised texts, and knows intents by their numbers."""
 
     def __init__(
         self,
         training: TrainingSet,
-        encoder: Embedder | None,
+        encoders: Sequence[Embedder],
         similarity: float,
         keywords: Sequence[Sequence[str]],
         keyword_weight: float,
     ) -> None:
         self._training = training
         self._full_scorer = self._ngram_scorer = Scorer(training, None, 0)
-        if encoder and similarity:
-            self._full_scorer = Scorer(training, encoder, similarity, self._ngram_scorer.ngrams)
+        self._later: list[_Stage] = []
+        if encoders and similarity:
+            ngrams = self._ngram_scorer.ngrams
+            self._full_scorer, *later = (Scorer(training, e, similarity, ngrams) for e in encoders)
+            self._later = [
+                _Stage(encoder, scorer, _unreadable(training, encoder))
+                for encoder, scorer in zip(encoders[1:], later, strict=True)
+            ]
         self.familiarity = self._ngram_scorer.familiarity
         self.mistakes = self._full_scorer.mistakes
         patterns = enumerate(map(keyword_pattern, keywords))
@@ -100,7 +119,13 @@ class SingleIntentClassifier:
             if reading.margin >= max(_DECISIVE_MARGIN, boost + _LEAD_OVER_A_BOOST):
                 if not self._training.counter_examples[reading.intent]:  # else meaning may veto
                     return reading
-        return self._read(self._full_scorer, parts, boosts, without)
+        reading = self._read(self._full_scorer, parts, boosts, without)
+        for stage in self._later:
+            if reading.confidence >= _SETTLED:
+                break
+            if reading.intent not in stage.unreadable and reads(stage.encoder, text):
+                reading = self._read(stage.scorer, parts, boosts, without)
+        return reading
 
     def skim(self, text: str) -> IntentScores:
         """Classify a text by n-grams and keywords alone, at a tenth of the cost of the encoder."""
@@ -110,13 +135,13 @@ class SingleIntentClassifier:
         self, scorer: Scorer, parts: list[str], boosts: Boosts, without: Collection[int]
     ) -> IntentScores:
         readings = [self._scores(scorer, part, boosts, without) for part in parts]
-        chances = [scorer.confidence.of(scores) for scores in readings]
         if len(parts) == 1:
-            return IntentScores(readings[0], chances[0])
+            return IntentScores(readings[0], *scorer.confidence.of(readings[0]))
+        chances = [scorer.confidence.of(scores)[0] for scores in readings]
         # Parts that say nothing are ignored. Parts that clearly ask for different things tie.
         bar = min(max(chances), _RIVAL_CONFIDENCE)
         scores = np.max([s for s, c in zip(readings, chances, strict=True) if c >= bar], axis=0)
-        return IntentScores(scores, scorer.confidence.of(scores))
+        return IntentScores(scores, *scorer.confidence.of(scores))
 
     def _scores(
         self, scorer: Scorer, text: str, boosts: Boosts, without: Collection[int]
@@ -137,6 +162,14 @@ class SingleIntentClassifier:
     def _without_serial(self, token: re.Match[str]) -> str:
         # An order number that no example has says nothing, yet it would be much of a short text.
         return "" if _SERIAL.search(token[0]) and token[0] not in self._tokens else token[0]
+
+
+def _unreadable(training: TrainingSet, encoder: Embedder) -> frozenset[int]:
+    return frozenset(
+        intent
+        for intent, texts in enumerate(training.examples)
+        if texts and not any(reads(encoder, text) for text in texts)
+    )
 
 
 def _bare(text: str) -> str:

@@ -20,6 +20,8 @@ from tokenizers import Tokenizer
 
 Tokenise = Callable[[str], list[int]]
 
+MAX_TOKENS = 128
+
 _WORD = re.compile("▁[^▁]*|[^▁]+")  # "▁" is how these vocabularies write the start of a word
 
 

@@ -177,6 +177,8 @@ class Goal(Carried):
     """If the request asks for several intents, the words that ask for each, in the order of the
     text. Each runs as a step.
     """
+    unclear: dict[str, str] = {}
+    """The clauses that ask for something which may not be served, with their likeliest intents."""
     doubtful: list[str] = []
     """The intents that the caller has not plainly asked for. Their side effects need a yes."""
     inherited: Ground | None = None
@@ -429,6 +431,10 @@ class Packet(Record, Carried):
     facts: dict[str, Fact] = {}
     unresolved: list[str] = []
     """What is left open for the next agent."""
+    unclear: dict[str, str] = {}
+    """The `unclear` of the goals that the caller's text gave. It outlasts a menu and a handoff, and
+    the answer quotes each clause whose intent was never served.
+    """
     constraints: dict[str, Any] = {}
     permissions: list[str] = []
     budget: Budget

@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
+from pydantic import (
+    AfterValidator,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from shunter.contracts import limits
 from shunter.contracts.access import Access, Url
@@ -188,7 +196,7 @@ class Calibration(Section):
     """
 
     encoder: str
-    """The name of the encoder that the calibration was made with."""
+    """Identifies the encoder's weights and the kind of confidence that it was made with."""
     intents: str
     """A hash of the intents that the calibration was made for."""
     weights: tuple[float, float, float, float]
@@ -208,13 +216,43 @@ def _new_fields(names: list[str]) -> list[str]:
     return names
 
 
+def _form_of(given: Any) -> str:
+    if isinstance(given, list | tuple):
+        return "[list]"
+    return "[endpoint]" if isinstance(given, dict | Endpoint) else "[name]"
+
+
+def _cascade(encoders: list[str | Endpoint]) -> list[str | Endpoint]:
+    if not 1 <= len(encoders) <= 3:
+        raise ValueError(f"expected one to three encoders, and found {len(encoders)}")
+    for place, encoder in enumerate(encoders):
+        if isinstance(encoder, str) and encoder.strip().lower() in ("", "none"):
+            raise ValueError("expected a model in each place of the list; n-grams always go first")
+        if encoder in encoders[:place]:
+            raise ValueError("an encoder is listed twice")
+    return encoders
+
+
+# The forms are told apart first, so that a mistake gets one message, and not one for each form.
+_Name = Annotated[str, Tag("[name]")]
+_Remote = Annotated[Endpoint, Tag("[endpoint]")]
+_ONE = Discriminator(lambda given: _form_of(given).replace("list", "name"))
+Encoders = Annotated[
+    _Name
+    | _Remote
+    | Annotated[list[Annotated[_Name | _Remote, _ONE]], AfterValidator(_cascade), Tag("[list]")],
+    Discriminator(_form_of),
+]
+
+
 class Policy(Section):
     """The policy holds the thresholds, limits and timers of a deployment."""
 
-    encoder: str | Endpoint = DEFAULT_ENCODER
+    encoder: Encoders = DEFAULT_ENCODER
     """The model that gives the classifier the meaning of a text: a name on the Hugging Face hub, a
     folder or an endpoint. A hub name may end in `@` and a revision. With `none`, the classifier
-    goes by wording alone.
+    goes by wording alone. A list of up to three is a cascade, the cheapest first: each reads only
+    the texts that those before it are unsure of.
     """
     signals: Signals = Signals()
     """How much meaning, wording, keywords and inputs count towards an intent's score."""
@@ -366,8 +404,12 @@ class Policy(Section):
         return self.tenants.get(name) or self.tenants.get(OTHER_TENANTS) or UNLIMITED
 
     @property
+    def encoders(self) -> tuple[str | Endpoint, ...]:
+        return tuple(self.encoder) if isinstance(self.encoder, list) else (self.encoder,)
+
+    @property
     def encoder_name(self) -> str:
-        return self.encoder if isinstance(self.encoder, str) else self.encoder.model
+        return ", then ".join(e if isinstance(e, str) else e.model for e in self.encoders)
 
     @model_validator(mode="before")
     @classmethod

@@ -185,6 +185,11 @@ class Result(Record):
     """After a digression, the question of an earlier turn that the caller has yet to answer. Show
     it after `answer`. It is left out if there is none, or if `answer` repeats it.
     """
+    unclear: list[str] = Field(default=[], exclude_if=lambda value: not value)
+    """If the text asked for several things, the clauses that Shunter did not understand well enough
+    to route, in lower case. `answer` says so too, unless it is only the output as JSON. It is left
+    out if empty.
+    """
     messages: list[Said] = Field(default=[], exclude_if=lambda value: not value)
     """In a takeover, the person's latest 20 messages, the oldest first. Each was also the `answer`
     of one result, so this is for a reader who may have missed one. It is left out if empty.

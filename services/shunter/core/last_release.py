@@ -42,6 +42,7 @@ _HARMLESS = """
     Command.permissions Command.arguments Command.sent_digest
     Result.session_id Result.open_question Packet.open_question Packet.obeyed Packet.requesters
     Packet.canaries
+    Goal.unclear Packet.unclear Result.unclear
     Trace.began Trace.upstream Fact.doubt Goal.inherited Turn.remark Turn.by Turn.note Step.held
     Proposal.inputs Proposal.input_schema Failure.excused Call.content
     Claim.content Claim.ground Claim.order Claim.inherited Claim.shared Claim.adopted_by
@@ -123,6 +124,8 @@ def new_in(value: Any, path: str = "") -> Iterator[New]:
 def _new_value(field: str, value: Any, path: str) -> Iterator[New]:
     if field in VALUES and value not in VALUES[field]:
         yield New(f"{field}={value}", path, is_unreadable=True)
+    elif field == "Policy.encoder" and isinstance(value, list):
+        yield New(f"{field}=a list", path, is_unreadable=True)
 
 
 def without_new_fields(value: T) -> T:

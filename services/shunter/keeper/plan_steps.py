@@ -78,6 +78,7 @@ def packet_for(
         # What the caller added when asked what was meant is part of the text.
         rulings=[r.but(step=0) for r in owner.rulings if r.wait.reason == "unsure_intent"],
         unresolved=[],
+        unclear={},
         trail=[],
         effects=[],
         plan=None,

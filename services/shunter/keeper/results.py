@@ -6,6 +6,7 @@ from typing import Any
 from shunter.contracts import limits
 from shunter.contracts.approval import Approval
 from shunter.contracts.base import clip
+from shunter.contracts.catalog import UNSURE
 from shunter.contracts.codec import digest, dumps, encode
 from shunter.contracts.packet import MAIN, Packet, Part
 from shunter.contracts.result import Effect, Result, StepResult, Wait, Waiting, WaitKind, precedence
@@ -88,6 +89,13 @@ def final(entry: Entry, packet: Packet, end: End, ctx: DecisionContext) -> tuple
         content["degraded"] = said.degraded
         if packet.open_question and packet.open_question not in said.text:
             content["open_question"] = packet.open_question
+        if end.reason == "answered" and (left := _never_served(packet)):
+            content["unclear"] = [mask.text(words) for words in left]
+            # Where validators see every answer, one must not echo words that they have not seen.
+            quoted = () if ctx.catalog.validates_all() else content["unclear"]
+            if not said.is_only_output:
+                notice = caller_messages.what_was_unclear(quoted, packet.language)
+                content["answer"] = "\n\n".join(filter(None, [content["answer"], notice]))
     else:
         rulings = [r.command for r in packet.rulings if r.wait.undo]
         by_people = [mask.text(c.text) for c in rulings if c.text and c.command == "resolve"]
@@ -100,6 +108,16 @@ def final(entry: Entry, packet: Packet, end: End, ctx: DecisionContext) -> tuple
         answer = clip(content["answer"], limits.REPLY_CHARACTERS)
         content |= {"answer": answer, "output": None, "stored": key}
     return entry, _result(entry, packet, ctx, status=end.status, reason=end.reason, **content)
+
+
+def _never_served(packet: Packet) -> list[str]:
+    """Return the unclear clauses whose intent no menu, judge or handoff has led to since."""
+    if not packet.unclear:
+        return []
+    served = {packet.goal.intent, *packet.goal.mentions, *(step.intent for step in packet.trail)}
+    if UNSURE in served:  # The catch-all agent was given the whole text to make sense of.
+        return []
+    return [words for words, intent in packet.unclear.items() if intent not in served]
 
 
 def _failure_message(packet: Packet, end: End, ctx: DecisionContext) -> str:

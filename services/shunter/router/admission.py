@@ -245,7 +245,8 @@ def reroute(
     if entry is None or packet is None or not isinstance(verdict.next, Route):
         return NOTHING
     if goal and not (goal.remark and ctx.upgrading):
-        packet = packet.but(goal=goal)
+        earlier = {} if packet.gathering else packet.unclear
+        packet = packet.but(goal=goal, unclear=earlier | goal.unclear)
     if packet.gathering:  # The burst is over, and `goal` is that of its whole text.
         is_in_doubt = packet.tentative or (packet.goal.layer == "session" and packet.continues)
         whole = {"unresolved": packet.goal.secondary, "tentative": bool(is_in_doubt)}

@@ -23,6 +23,7 @@ def explain(routing: Routing, ctx: DecisionContext) -> tuple[str, dict[str, Any]
     data |= {"confidence": goal.confidence, "layer": goal.layer}
     data["scores"] = goal.scores or None
     data["secondary"] = goal.secondary or None
+    data["unclear"] = len(goal.unclear) or None
     data["risk"] = ctx.catalog.intent(goal.intent).risk if goal.intent else None
     data["fields"] = _fields(routing.packet, ctx) or None
     data["judge"] = goal.reason if goal.layer in ("judge", "classifier") and goal.reason else None
@@ -35,6 +36,8 @@ def explain(routing: Routing, ctx: DecisionContext) -> tuple[str, dict[str, Any]
 
     sureness = f" {goal.confidence:.2f}" if goal.layer in ("classifier", "judge") else ""
     reading = f"{goal.intent or 'unsure'} ({goal.layer}{sureness})"
+    if goal.unclear and goal.intent:
+        reading += ", with part of the text unclear"
     if routing.packet.request.plan and goal.layer == "caller":
         reading = "several steps (caller)"
     if goal.remark and goal.intent is None:

@@ -115,19 +115,24 @@ class IntentDetector:
         bare = assent(text) is not None and all(assent(e) is None for e in examples)
         sure = self._is_sure(best, confidence, margin) and not bare
         secondary = [name for name in asked if name != best] if len(asked) > 1 else []
-        wordings = zip(dict(guess.mentions), guess.wordings, strict=True)
-        mentions = {n: self._as_written(words, text) for n, words in wordings if n in asked}
+        wordings = dict(zip(dict(guess.mentions), guess.wordings, strict=True))
+        mentions = {name: self._as_written(wordings[name], text) for name in asked}
         is_ordered = partial(self._is_plainly_ordered, text, guess, mentions if secondary else {})
         sure = sure or is_ordered(best)
         # With no sure intent every doubt is kept, since the judge or the session may yet pick any.
         doubtful = [name for name in guess.doubtful if not sure or name in (best, *secondary)]
         doubtful += [n for n in secondary if not (self._is_sure(n, asked[n], 1) or is_ordered(n))]
+        # A menu or the judge gives only one intent, so with no sure one any clause may be left.
+        served = (best, *asked) if sure else ()
+        left = [(words, name) for name, words in wordings.items() if name not in served]
+        left += [(words, UNSURE if name in served else name) for words, name in guess.unclear]
         return Goal(
             intent=best if sure else None,
             confidence=confidence,
             scores=_with_first(best, dict(guess.scores)),
             secondary=secondary,
             mentions=mentions if sure and secondary else {},
+            unclear={self._as_written(words, text): name for words, name in left},
             doubtful=list(dict.fromkeys([*doubtful, *guess.refused])),
         )
 

@@ -108,6 +108,8 @@ def with_session_facts(packet: Packet, entries: Sequence[Entry], ctx: DecisionCo
     goal = packet.goal
     inherited = packet.tentative  # from its parent
     packet = packet.but(tentative=inherited or asks_whether(text), unresolved=goal.secondary)
+    if goal.unclear:
+        packet = packet.but(unclear=goal.unclear)
     if not entries:
         return packet
     if goal.layer == "session":

@@ -85,6 +85,10 @@ _PHRASES = {
     "cancelled": ("This request was cancelled.", "此请求已取消。"),
     "step_failed": ("We couldn't finish all of this.", "我们未能全部完成此请求。"),
     "not_done": ("This part was not done: {}.", "以下部分未能完成：{}。"),
+    "unclear": (
+        "I wasn't sure what you need here: {}. If that is still open, please ask for it by itself.",
+        "以下内容我不太确定您的需求：{}。如仍需办理，请单独告诉我。",
+    ),
     "nothing_to_do": ("There was nothing to do.", "没有需要处理的事项。"),
     "part": ("part of your request", "您请求的部分内容"),
     "aborted": ("We couldn't do this.", "我们未能完成此请求。"),
@@ -172,6 +176,12 @@ def what_was_done(catalog: Catalog, tools: Iterable[str], status: str, language:
     """Return a sentence about side effects. It gives the tools' descriptions, never their names."""
     abouts = (_about(catalog, tool) or say(language, "part") for tool in tools)
     return say(language, status).format("; ".join(dict.fromkeys(abouts)))
+
+
+def what_was_unclear(clauses: Iterable[str], language: str) -> str:
+    """Return the sentences that quote what was not understood. With no clauses they quote none."""
+    quoted = ", ".join(f"“{clause}”" for clause in clauses)
+    return say(language, "unclear").format(quoted or say(language, "part"))
 
 
 def _about(catalog: Catalog, tool: str) -> str:
