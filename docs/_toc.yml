@@ -29,6 +29,7 @@ subtrees:
       - file: how-to/ride-out-an-outage
       - file: how-to/add-a-judge
       - file: how-to/evaluate-routing
+      - file: how-to/improve-routing
       - file: how-to/score-answers
       - file: how-to/try-a-new-version
       - file: how-to/deploy

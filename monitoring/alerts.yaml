@@ -167,6 +167,21 @@ groups:
           summary: "The {{ $labels.service }} has given up on records"
           runbook: docs/how-to/respond-to-an-alert.md#shunterdeadletters
 
+      # The week before is the baseline. With 200 texts in each, a rise of 15 points is three
+      # standard errors or more.
+      - alert: ShunterRoutingDrift
+        expr: >
+          sum(increase(shunter_classified_total{outcome="unsure"}[6h]))
+          / (sum(increase(shunter_classified_total[6h])) >= 200)
+          - (sum(increase(shunter_classified_total{outcome="unsure"}[7d] offset 6h)) or vector(0))
+          / (sum(increase(shunter_classified_total[7d] offset 6h)) >= 200)
+          > 0.15
+        for: 30m
+        labels: {severity: ticket}
+        annotations:
+          summary: "The share of texts that the classifier is unsure of has risen by {{ $value | humanizePercentage }}"
+          runbook: docs/how-to/respond-to-an-alert.md#shunterroutingdrift
+
       # The range is the catalog's, as on the console's overview. Under 50 cases prove little.
       - alert: ShunterRateUnhealthy
         expr: >

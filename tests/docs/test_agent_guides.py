@@ -105,6 +105,12 @@ def test_a_catalog_is_scored_and_then_compared_with_the_saved_run(tmp_path):
     assert "the courier never turned up" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
+def test_unlabelled_traffic_shows_a_missing_intent_and_a_text_to_label(tmp_path):
+    follow(section("how-to/improve-routing.md"), tmp_path)
+    follow(section("how-to/improve-routing.md", "Label the texts that teach most"), tmp_path)
+    assert "gift voucher" in (tmp_path / "labels.jsonl").read_text(encoding="utf-8")
+
+
 def test_urgent_work_and_another_tenant_overtake_a_backlog(tmp_path):
     follow(section("how-to/share-a-busy-agent.md"), tmp_path)
 

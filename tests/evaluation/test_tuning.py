@@ -9,6 +9,7 @@ from shunter.errors import ShunterError
 from shunter.evaluation import metrics, scoring, tuning
 from shunter.evaluation.cases import Case
 from shunter.evaluation.costs import Costs
+from shunter.evaluation.precision_bound import cases_needed, lower_bound, proven_threshold
 from shunter.router.intent_detection import calibrated
 from tests.evaluation.desk import CATALOG, project, trial
 
@@ -75,6 +76,37 @@ def test_a_calibration_helps_on_other_cases_once_it_is_in_the_catalog():
     assert after["coverage"] > before["coverage"]
     assert after["precision"] >= 0.9
     assert tuned.calibration.high_risk_confidence >= 0.95, "no case speaks for a lower one"
+
+
+@pytest.mark.parametrize("flattery", [0, 0.05], ids=["honest", "too sure"])
+def test_a_proven_threshold_misses_its_target_no_more_often_than_stated(flattery):
+    chance, proven, lucky = np.random.default_rng(0), [], []
+    for _ in range(300):
+        confidences = chance.uniform(0.5, 1, 500).round(3)
+        right = chance.random(500) < confidences - flattery
+        proven.append(proven_threshold(list(confidences), list(right), 0.85, 0.9))
+        order = np.argsort(-confidences)
+        keeps = np.cumsum(right[order]) >= 0.85 * np.arange(1, 501)
+        lucky.append(confidences[order][keeps].min(initial=1))
+
+    def missed(bars):  # Above a bar, the true precision is the mean confidence less the flattery.
+        return np.mean([bar is not None and (bar + 1) / 2 - flattery < 0.85 for bar in bars])
+
+    assert missed(proven) <= 0.1 < 0.4 < missed(lucky)
+    assert np.mean([bar is not None for bar in proven]) > 0.5, "and it is not just refusing"
+
+
+def test_the_bound_is_clopper_and_pearsons():
+    assert lower_bound([0, 45, 95], [9, 45, 100], 0.9) == pytest.approx([0, 0.950, 0.909], abs=1e-3)
+    assert (cases_needed(0.95, 0.9), cases_needed(1, 0.9)) == (45, None)
+
+
+@pytest.mark.parametrize(("precision", "is_shown"), [(0.8, True), (0.999, False), (1, False)])
+def test_a_promise_is_made_only_if_the_cases_can_show_it(precision, is_shown):
+    tuned = tuning.tune(traffic(1), CATALOG, tuning.Target(precision, is_promise=True))
+    assert (tuned.bound >= precision) == is_shown
+    assert ("too few cases to promise" in tuned.notes[0]) != is_shown
+    assert f"new traffic like these cases is at least {100 * tuned.bound:g}%" in str(tuned.notes)
 
 
 def test_too_few_cases_are_refused():

@@ -138,6 +138,43 @@ tests:
           - {value: 1, labels: '{alertname="ShunterClockWrong", instance="ahead"}'}
           - {value: 1, labels: '{alertname="ShunterClockWrong", instance="behind"}'}
 
+  - name: a rise in the share of unsure texts is drift
+    interval: 4m
+    input_series:
+      - {series: shunter_consumer_lag, values: 0x240}
+      - {series: shunter_waiting_requests, values: 0x240}
+      - {series: 'shunter_classified_total{outcome="sure"}', values: 0+9x135 1220+5x104}
+      - {series: 'shunter_classified_total{outcome="unsure"}', values: 0+1x135 140+5x104}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15h
+        exp_samples:
+          - {value: 1, labels: '{alertname="ShunterRoutingDrift"}'}
+
+  - name: a share that has always been high is no drift
+    interval: 4m
+    input_series:
+      - {series: shunter_consumer_lag, values: 0x240}
+      - {series: shunter_waiting_requests, values: 0x240}
+      - {series: 'shunter_classified_total{outcome="sure"}', values: 0+5x240}
+      - {series: 'shunter_classified_total{outcome="unsure"}', values: 0+5x240}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15h
+        exp_samples: []
+
+  - name: a few unsure texts are no drift
+    interval: 4m
+    input_series:
+      - {series: shunter_consumer_lag, values: 0x240}
+      - {series: shunter_waiting_requests, values: 0x240}
+      - {series: 'shunter_classified_total{outcome="sure"}', values: 0+9x135 1215x104}
+      - {series: 'shunter_classified_total{outcome="unsure"}', values: 0x135 0+1x104}
+    promql_expr_test:
+      - expr: *firing
+        eval_time: 15h
+        exp_samples: []
+
   - name: a rate is summed over processes, and judged on enough cases
     interval: 1m
     input_series:

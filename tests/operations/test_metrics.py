@@ -117,5 +117,23 @@ async def test_each_role_counts_its_own_part_and_only_a_keeper_tells_of_the_whol
         assert (seen("consumer_lag") is not None) == (role == "keeper")
 
 
+@embedded_only
+async def test_the_classifiers_routes_are_counted_as_sure_or_unsure(rig):
+    app = quick_app()
+    app.agent(name="track", examples=["where is my parcel"])(lambda task: "here")
+    app.agent(name="refund", examples=["I want my money back"])(lambda task: "paid")
+    node = await rig.serve(app)
+    await rig.client.run("go", intent="track")
+    for text in ("hello", "where is my parcel", "where is my parcel now", "zebra crossing"):
+        await rig.client.run(text)
+    async with gateway_on(node, gateway=False) as port:
+
+        async def has_counted():
+            return seen if (seen := await scrape(port))("results_total") == 5 else None
+
+        seen = await until(has_counted)
+    assert [seen("classified_total", outcome=each) for each in ("sure", "unsure")] == [2, 1]
+
+
 def test_every_rate_has_a_range_in_the_policy():
     assert [rate.name for rate in rates.RATES] == list(Healthy.model_fields)

@@ -1,4 +1,4 @@
-"""This module holds the commands that score and improve routing: eval, tune and learn."""
+"""This module holds the commands that score and improve routing: eval, tune, learn and label."""
 
 import sys
 from pathlib import Path
@@ -15,6 +15,9 @@ app = Typer()
 Cases = Annotated[Path, Argument(metavar="CASES", help="Name a JSON Lines, CSV or YAML file.")]
 Costs = Annotated[
     Path | None, Option(metavar="FILE", help="Read the cost matrix and metric weights from here.")
+]
+Traffic = Annotated[
+    Path | None, Option(metavar="FILE", help="Read callers' texts, with no labels, from here.")
 ]
 Out = Annotated[Path | None, Option(metavar="FILE", help="Also write the proposed change here.")]
 
@@ -83,9 +86,17 @@ def evaluate(
 def tune(
     screen: Output,
     catalog: options.Catalog,
-    cases: Cases,
+    cases: Annotated[
+        Path | None, Argument(metavar="[CASES]", help="Name a JSON Lines, CSV or YAML file.")
+    ] = None,
+    traffic: Traffic = None,
     precision: Annotated[
-        float | None, Option(min=0, max=1, help="Aim for this precision. The default is 0.95.")
+        float | None,
+        Option(min=0, max=1, help="Promise this precision. The default only aims for 0.95."),
+    ] = None,
+    certainty: Annotated[
+        float | None,
+        Option(min=0.5, max=0.999, help="Bound the precision this surely. The default is 0.9."),
     ] = None,
     high_risk_precision: Annotated[
         float | None,
@@ -98,37 +109,53 @@ def tune(
     ] = None,
     out: Out = None,
 ) -> None:
-    """Fit the router's confidence and thresholds to labelled cases.
+    """Fit the router's confidence and thresholds to labelled cases, or to unlabelled traffic.
 
     The result is printed as a calibration that you can add to the catalog's policy.
     """
     from shunter.catalog.project import Project
     from shunter.evaluation import case_files, summary, tuning
     from shunter.evaluation.costs import read_costs
-    from shunter.evaluation.terminal_report import aligned, proposal
+    from shunter.evaluation.terminal_report import aligned
+    from shunter.evaluation.traffic import read_traffic
+    from shunter.evaluation.traffic_tuning import tune_to_traffic
 
     aims = {"precision": precision, "high_risk_precision": high_risk_precision}
     given = {name: value for name, value in aims.items() if value is not None}
     if costs and given:
         raise ShunterError("Give a precision or --costs, not both.")
-    _check_outputs([out], [catalog, cases, costs])
+    if not (cases or traffic):
+        raise ShunterError("Give CASES with labels, --traffic without them, or both.")
+    if traffic and (costs or certainty or high_risk_precision is not None):
+        raise ShunterError(
+            "--costs, --certainty and --high-risk-precision need cases that are a random sample. "
+            "Leave them out, or leave out --traffic."
+        )
+    _check_outputs([out], [catalog, cases, costs, traffic])
     with screen.reserved():
         found = Project.load(catalog).catalog
-        target = tuning.Target(**given, costs=read_costs(costs, found) if costs else None)
-        tuned = tuning.tune(case_files.read_cases(cases, found).cases, found, target)
+        labelled = case_files.read_cases(cases, found).cases if cases else []
+        if traffic:
+            tuned = tune_to_traffic(read_traffic(traffic, found), labelled, found, precision)
+        else:
+            target = tuning.Target(
+                **given,
+                costs=read_costs(costs, found) if costs else None,
+                certainty=certainty or tuning.Target.certainty,
+                is_promise=precision is not None,
+            )
+            tuned = tuning.tune(labelled, found, target)
 
     change = {"policy": {"calibration": tuned.calibration.model_dump(mode="json")}}
     figures = {"before": tuned.before, "after": tuned.after}
-    remarks = [
-        f"On {tuned.cases} cases, each scored by a fit that left it out:",
-        *aligned(summary.side_by_side(figures, times=False)),
-        *tuned.notes,
-        "To apply it, add `calibration` to the catalog's policy.",
-    ]
-    if out:
-        _write(out, proposal(change, remarks))
-    data = {"change": change, "cases": tuned.cases, **figures, "notes": tuned.notes}
-    _show(screen, data if screen.json else proposal(change, remarks))
+    remarks = [*tuned.notes, "To apply it, add `calibration` to the catalog's policy."]
+    if tuned.before and tuned.after:
+        table = summary.side_by_side({"before": tuned.before, "after": tuned.after}, times=False)
+        heading = f"On {tuned.cases} cases, each scored by a fit that left it out:"
+        remarks = [heading, *aligned(table), *remarks]
+    data: dict[str, Any] = {"change": change, "cases": tuned.cases, **figures, "notes": tuned.notes}
+    data |= {"precision_at_least": tuned.bound, "out_of_scope": tuned.out_of_scope}
+    _propose(screen, data, remarks, out)
 
 
 @command(app)
@@ -143,6 +170,11 @@ def learn(
     events: Annotated[
         Path | None, Option(metavar="FILE", help="Read events from JSON Lines, not from the topic.")
     ] = None,
+    traffic: Traffic = None,
+    generate: Annotated[
+        int | None,
+        Option(min=1, max=50, help="Have the judge write this many examples for each intent."),
+    ] = None,
     tenant: options.OnlyTenant = None,
     least: Annotated[int, Option(min=1, help="Require this many requests for an example.")] = 1,
     most: Annotated[int, Option(min=1, help="Propose at most this many for each intent.")] = 10,
@@ -152,12 +184,31 @@ def learn(
     """Propose new examples for the catalog, from past requests that were misrouted.
 
     These are the requests that a caller clarified, an agent rerouted, or a person corrected or
-    marked.
+    marked. With --traffic, propose new intents instead, for the requests that no intent takes.
+    With --generate, propose examples that the judge writes.
     """
     from shunter.catalog.project import Project
     from shunter.evaluation import case_files, example_proposals, terminal_report
     from shunter.evaluation.costs import read_costs
     from shunter.evaluation.misroutes import fetch_events, find_misroutes, other_marks, read_events
+    from shunter.evaluation.proposal_reports import new_intents, written_examples
+
+    if traffic or generate:
+        if (traffic and generate) or cases or events or tenant or costs:
+            raise ShunterError(
+                "--traffic and --generate each work alone, with no CASES, --events, --tenant or "
+                "--costs. To see a change's effect, apply it and run: shunter eval"
+            )
+        _check_outputs([out], [catalog, traffic])
+        with screen.reserved():
+            spec = Project.load(catalog).catalog
+            proposed = (
+                new_intents(spec, traffic, least, most)
+                if traffic
+                else written_examples(spec, generate or 0)
+            )
+        _propose(screen, *proposed, out)
+        return
 
     _check_outputs([out], [catalog, cases, costs, events])
     with screen.reserved():
@@ -180,11 +231,60 @@ def learn(
     remarks += [f"Requests marked for {about}: {count}" for about, count in marked.most_common()]
     if groups and project.catalog.policy.calibration:
         remarks.append("The calibration will no longer apply. Afterwards, run: shunter tune")
-    if out:
-        _write(out, terminal_report.proposal(change, remarks))
     data = {"change": change, "requests": len(found), "left_out": left_out, "effect": effect}
     data |= {"groups": [vars(group) for group in groups], "marked": marked}
-    _show(screen, data if screen.json else terminal_report.proposal(change, remarks))
+    _propose(screen, data, remarks, out)
+
+
+@command(app)
+def label(
+    screen: Output,
+    catalog: options.Catalog,
+    traffic: Annotated[
+        Path, Argument(metavar="TRAFFIC", help="Name a file of callers' texts, with no labels.")
+    ],
+    cases: Annotated[
+        Path, Argument(metavar="CASES", help="Add the labelled texts to this JSON Lines file.")
+    ],
+    count: Annotated[int, Option(min=1, max=1000, help="Ask about this many texts.")] = 50,
+    out: Out = None,
+) -> None:
+    """Ask you for the intents of the few texts that would teach the classifier most.
+
+    Each answer is saved at once, and a later run goes on with other texts. At the end, the examples
+    that your answers suggest are printed.
+    """
+    from shunter.catalog.project import Project
+    from shunter.cli.label_prompts import ask_for_labels
+    from shunter.evaluation import labelling
+    from shunter.evaluation.proposal_reports import READ_THEM
+    from shunter.evaluation.traffic import read_traffic, survey
+
+    if str(traffic) == "-":
+        raise ShunterError("Your answers come from standard input, so TRAFFIC must be a file.")
+    if cases.suffix.lower() != ".jsonl":
+        raise ShunterError(f"Labels are saved as JSON Lines, so {cases} must end in .jsonl.")
+    if out and out.resolve() == cases.resolve():
+        raise ShunterError(f"{out} is one of the inputs. Name another file.")
+    _check_outputs([cases, out], [catalog, traffic])
+    with screen.reserved():
+        found = Project.load(catalog).catalog
+        done = read_traffic(cases, found) if cases.exists() and cases.stat().st_size else []
+        seen = survey(read_traffic(traffic, found), found)
+        labels = ask_for_labels(labelling.most_telling(seen, done, found, count), found, cases)
+        change = labelling.change_from(labels, found)
+    remarks = [f"Labels added to {cases}: {len(labels)}"]
+    remarks.append(READ_THEM if change else "There is nothing to propose.")
+    _propose(screen, {"change": change, "labelled": len(labels)}, remarks, out)
+
+
+def _propose(screen: Output, data: dict[str, Any], remarks: list[str], out: Path | None) -> None:
+    from shunter.evaluation.terminal_report import proposal
+
+    shown = proposal(data["change"], remarks)
+    if out:
+        _write(out, shown)
+    _show(screen, data if screen.json else shown)
 
 
 def _show(screen: Output, content: dict[str, Any] | str) -> None:

@@ -51,10 +51,10 @@ def read_cases(path: Path, catalog: Catalog, code: CodeLoader | None = None) -> 
     check_arguments = ArgumentCheck(catalog, code) if code else None
     text = files.read_input(path)
     cases, skipped, unknown = [], [], dict[str, str]()
-    for line, load in _FORMATS.get(path.suffix.lower(), _json_rows)(path, text):
+    for line, load in rows_in(path, text):
         place = f"{path}:{line}"
         try:
-            row = _fold_keys(load())
+            row = fold_keys(load())
             unknown = dict.fromkeys(sorted(row.keys() - KEYS), place) | unknown
             case = case_of(row, place, catalog)
             if check_arguments:
@@ -83,11 +83,17 @@ def read_cases(path: Path, catalog: Catalog, code: CodeLoader | None = None) -> 
     return CaseFile(cases, skipped, ignored)
 
 
+def rows_in(path: Path, text: str, *, labelled: bool = True) -> Rows:
+    """Return the rows of a file's text, in the format that its suffix gives."""
+    reader = FORMATS.get(path.suffix.lower(), _json_rows)
+    return _csv_rows(path, text, labelled) if reader is _csv_rows else reader(path, text)
+
+
 def _fold_key(name: object) -> str:
     return re.sub(r"[\s-]+", "_", str(name).strip().lower())
 
 
-def _fold_keys(row: Any) -> dict[str, Any]:
+def fold_keys(row: Any) -> dict[str, Any]:
     if not isinstance(row, dict):
         raise ValueError('expected a case such as {"text": "where is it", "label": "track"}')
     return files.unique([(_fold_key(name), value) for name, value in row.items()])
@@ -115,9 +121,9 @@ def _json_rows(path: Path, text: str) -> Rows:
         yield number, partial(_json, line)
 
 
-def _csv_rows(path: Path, text: str) -> Rows:
+def _csv_rows(path: Path, text: str, labelled: bool = True) -> Rows:
     lines = io.StringIO(text).readlines()
-    start, delimiter, header = _find_header(path, lines)
+    start, delimiter, header = _find_header(path, lines, labelled)
     while start < len(lines):
         rest = (lines[index] for index in range(start, len(lines)))
         reader = csv.reader(rest, delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -133,7 +139,7 @@ def _csv_rows(path: Path, text: str) -> Rows:
         start += reader.line_num
 
 
-def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(path: Path, lines: list[str], labelled: bool) -> tuple[int, str, list[str]]:
     """Return the header's line number, the file's delimiter and the column names.
 
     The header is the first line that some delimiter splits into `text` and `label`, so it may stand
@@ -144,9 +150,10 @@ def _find_header(path: Path, lines: list[str]) -> tuple[int, str, list[str]]:
         for delimiter in ",;\t|":
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
             header = [_fold_key(cell) for cell in cells]
-            if "text" in header and {"label", "labels"} & set(header):
+            if "text" in header and (not labelled or {"label", "labels"} & set(header)):
                 return number, delimiter, header
-    raise ShunterError(f"{path}:1: expected a header with the columns text and label")
+    columns = "the columns text and label" if labelled else "the column text"
+    raise ShunterError(f"{path}:1: expected a header with {columns}")
 
 
 def _refuse(cause: str) -> None:
@@ -183,7 +190,7 @@ def _yaml_rows(path: Path, text: str) -> Rows:
             if unexpected := sections.keys() - {"cases", "defaults"}:
                 raise ValueError(f"expected cases and defaults, and found {min(unexpected)}")
             if "defaults" in sections:
-                defaults = _fold_keys(_yaml_data(sections["defaults"]))
+                defaults = fold_keys(_yaml_data(sections["defaults"]))
             root = sections.get("cases")
     except yaml.MarkedYAMLError as error:
         raise ShunterError(files.yaml_problem(path, text, error)) from None
@@ -193,7 +200,7 @@ def _yaml_rows(path: Path, text: str) -> Rows:
         raise ShunterError(f"{path}:1: expected a list of cases, alone or under `cases`")
 
     def row(node: yaml.Node) -> dict[str, Any]:
-        return defaults | _fold_keys(_yaml_data(node))
+        return defaults | fold_keys(_yaml_data(node))
 
     for node in root.value:
         yield node.start_mark.line + 1, partial(row, node)
@@ -210,4 +217,9 @@ def _yaml_data(node: yaml.Node) -> Any:
         raise ValueError(error.problem) from None
 
 
-_FORMATS = {".csv": _csv_rows, ".tsv": _csv_rows, ".yaml": _yaml_rows, ".yml": _yaml_rows}
+FORMATS: dict[str, Callable[[Path, str], Rows]] = {
+    ".csv": _csv_rows,
+    ".tsv": _csv_rows,
+    ".yaml": _yaml_rows,
+    ".yml": _yaml_rows,
+}

@@ -16,7 +16,7 @@ from shunter.evaluation.costs import METRICS, Costs
 from shunter.evaluation.misroutes import Misroute
 from shunter.evaluation.scoring import detector_for, report, try_all
 
-_MAX_LENGTH = 300
+MAX_LENGTH = 300
 _ALIKE = 0.6
 """Two texts are in one group if they have this share of their character trigrams in common."""
 
@@ -47,7 +47,7 @@ def propose(
             left_out["has masked parts"] += 1
         elif item.intent not in catalog.intents:
             left_out["its intent is gone"] += 1
-        elif len(item.text) > _MAX_LENGTH or not (folded := _folded(item.text, catalog)):
+        elif len(item.text) > MAX_LENGTH or not (folded := _folded(item.text, catalog)):
             left_out["too long, or has no words"] += 1
         elif folded in known:
             left_out["already an example"] += 1
@@ -66,7 +66,7 @@ def propose(
             own, grams = groups.setdefault(intent, []), _trigrams(folded)
             group = next((g for o, g in own if len(o & grams) >= _ALIKE * len(o | grams)), None)
             if group is None:
-                group = Group(intent, _without_values(text, catalog), Counter())
+                group = Group(intent, without_values(text, catalog), Counter())
                 own.append((grams, group))
             group.how.update(item.how for item in same)
 
@@ -105,7 +105,7 @@ def effect(
     }
 
 
-def _without_values(text: str, catalog: Catalog) -> str:
+def without_values(text: str, catalog: Catalog) -> str:
     """Remove field values, such as an order number, which teach nothing and are private."""
     for field in catalog.fields.values():
         for start, end in reversed(patterns.tokens(field.finder, text) if field.finder else []):
@@ -114,7 +114,7 @@ def _without_values(text: str, catalog: Catalog) -> str:
 
 
 def _folded(text: str, catalog: Catalog) -> str:
-    plain = normalise(_without_values(text, catalog))
+    plain = normalise(without_values(text, catalog))
     return " ".join("".join(c if c.isalnum() else " " for c in plain).split())
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from rich.console import Console
 from rich.progress import track
@@ -21,6 +21,8 @@ from shunter.evaluation.routing_trials import detect_all
 from shunter.evaluation.trial import Trial, by_case, problems
 from shunter.router.classifier_setup import fit
 from shunter.router.intent_detection import IntentDetector
+
+T = TypeVar("T")
 
 _CALL_KEYS = {"tool", "arguments", "ok", "error", "replayed"}
 
@@ -56,7 +58,7 @@ def try_all(cases: Sequence[Case], project: Project) -> list[Trial]:
     return [next(ran if case.runs else read) for case in cases]
 
 
-def progress(cases: Sequence[Case], doing: str) -> Iterable[Case]:
+def progress(cases: Sequence[T], doing: str) -> Iterable[T]:
     if not cases or not sys.stderr.isatty():
         return cases
     return track(cases, doing, console=Console(stderr=True), transient=True)

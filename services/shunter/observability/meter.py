@@ -57,6 +57,10 @@ class Meter:
             case "routed" if data.get("outcome") != "gather":  # Its intent is still open.
                 intent = _known(data.get("intent"), catalog.intents)
                 series(metrics.ROUTES, intent, data["layer"]).inc()
+                # A text that the judge has been asked about was counted on its way there.
+                is_first = data.get("step", "first") == "first" and not data.get("judge")
+                if is_first and data["layer"] == "classifier" and not data.get("remark"):
+                    series(metrics.CLASSIFIED, "sure" if data.get("intent") else "unsure").inc()
             case "started" if "queued" in data:
                 series(metrics.QUEUE_SECONDS, agent).observe(data["queued"])
             case "tool_called" if not data.get("replayed"):

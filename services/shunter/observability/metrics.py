@@ -35,6 +35,7 @@ def _histogram(name: str, buckets: tuple[float, ...], help: str, *labels: str) -
 # Each process counts these from the events and dead letters that it publishes.
 REQUESTS = _counter("requests", "Requests received.")
 ROUTES = _counter("routes", "Routing decisions.", "intent", "layer")
+CLASSIFIED = _counter("classified", "Routes by the classifier: sure or unsure.", "outcome")
 RESULTS = _counter("results", "Results, waiting and final.", "status", "reason")
 RUNS = _counter("runs", "Runs of agents: accepted, or the kind of failure.", "agent", "outcome")
 TOOL_CALLS = _counter("tool_calls", "Tool calls: ok, or the kind of failure.", "tool", "outcome")
