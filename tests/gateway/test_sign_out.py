@@ -130,7 +130,7 @@ async def test_a_ticket_is_not_the_providers_token_and_ends_with_it(rig, provide
         assert as_bearer.status_code == 200
 
         with monkeypatch.context() as later:
-            later.setattr(authentication, "_SKEW_SECONDS", -601)  # The token has expired.
+            later.setattr(authentication, "SKEW_SECONDS", -601)  # The token has expired.
             assert not await works(gateway, kept)
         with monkeypatch.context() as later:
             later.setattr(sign_ins, "TICKET_SECONDS", 0)  # The token outlasts the sign-in.
