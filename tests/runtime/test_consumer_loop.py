@@ -179,3 +179,36 @@ async def test_a_loop_that_has_failed_on_a_batch_commits_no_later_one_as_it_stop
         await until(loop.subscription.behind)
         await loop.stop(linger=True)
         assert (await loop.subscription.committed()).offset == 0
+
+
+@embedded_only
+async def test_a_turn_that_is_served_alone_stays_behind_one_that_waits_for_its_guard(rig):
+    """A partition on which processes have died may arrive while another's records are in lanes."""
+    screened, release = [], asyncio.Event()
+
+    async def slow(incoming):
+        screened.append(incoming.text)
+        if incoming.text == "first":
+            await release.wait()
+
+    app = quick_app(guards=[slow], guard_timeout="1h")
+    app.agent(name="a")(lambda task: "done")
+    loop = (await rig.serve(app)).loops["requests"]
+    await rig.client.send("first", intent="a", session_id="s", request_id="r-1")
+    await until(lambda: screened)
+    asked = asyncio.Event()
+
+    async def crash_counts(partitions):
+        asked.set()
+        return dict.fromkeys(partitions, 2)
+
+    loop._begun.clear()
+    loop.subscription.crash_counts = crash_counts
+    await rig.client.send("second", intent="a", session_id="s", request_id="r-2")
+    await asked.wait()
+    for _ in range(20):
+        await rig.entry("r-2")
+    assert screened == ["first"]
+    release.set()
+    for turn, request_id in enumerate(("r-1", "r-2")):
+        assert (await rig.reaches(request_id, "done")).packet.turn == turn

@@ -130,6 +130,7 @@ class ConsumerLoop(Generic[R]):
         suspect = max(1, self._view.catalog.policy.max_crashes - 1) if has_lanes else 1
         try:
             if any(count >= suspect for count in crashes.values()):
+                await self._lanes.serve_ordered_records()  # The batch would pass them by.
                 for delivery in batch:
                     await self._take_alone(delivery, crashes.pop(delivery.partition, 0))
                     self.batches += 1  # All of them may take longer than liveness allows.

@@ -55,6 +55,12 @@ class Lanes:
         while self.is_full(name):
             await asyncio.wait(self._tasks, return_when="FIRST_COMPLETED")
 
+    async def serve_ordered_records(self) -> None:
+        """Return once no record waits here that a later one would have to follow."""
+        if self._latest:
+            await asyncio.wait(dict.fromkeys(self._latest.values()))
+        self.check()
+
     def first_held(self, partition: int) -> int | None:
         held = self._held.get(partition)
         return min(held) if held else None
