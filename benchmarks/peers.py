@@ -5,6 +5,7 @@ import sys
 from tests.infrastructure.programs import build_step, cached
 
 CALFKIT = ("calfkit==0.13.0", "faststream==0.7.1")
+DBOS = ("dbos==3.9.0", "confluent-kafka==2.16.2")
 SEMANTIC_ROUTER = ("semantic-router==1.1.1",)
 
 

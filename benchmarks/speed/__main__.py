@@ -24,16 +24,16 @@ def main():
     parser.add_argument(
         "trials",
         nargs="*",
-        help="Of drain, traced, latency, slow, memory, sizes, classified, catalogs, sleepers and "
-        "soak, and for flow control overtaking, shares, tool_rate, outage, overload, slots, held "
-        "and unloaded, which `flow` stands for. Default: all but soak.",
+        help="Of drain, traced, tools, latency, slow, idle, memory, sizes, classified, catalogs, "
+        "sleepers and soak, and for flow control overtaking, shares, tool_rate, outage, overload, "
+        "slots, held and unloaded, which `flow` stands for. Default: all but soak.",
     )
     parser.add_argument("--data", type=Path, help="As for benchmarks.routing; it has clinc150.")
     parser.add_argument("--against", default=RELEASE, help="The commit for the trial unloaded.")
     parser.add_argument("--scale", type=float, default=1, help="Shrink the trial sleepers.")
     given = parser.parse_args()
-    plain = (trials.drain, trials.traced, trials.latency, trials.slow, trials.memory)
-    known = {t.__name__: t for t in (*plain, growth.sizes, growth.soak)}
+    plain = (trials.drain, trials.traced, trials.tools, trials.latency, trials.slow, trials.idle)
+    known = {t.__name__: t for t in (*plain, trials.memory, growth.sizes, growth.soak)}
     under_load = {trial.__name__: trial for trial in flow.TRIALS}
     under_load["unloaded"] = partial(flow.unloaded, against=given.against)
     known |= under_load | {"sleepers": partial(sleepers.sleepers, scale=given.scale)}

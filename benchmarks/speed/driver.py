@@ -2,7 +2,7 @@
 
 import json
 import time
-from itertools import count
+import uuid
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 
@@ -15,7 +15,7 @@ _BATCH = 50_000  # The producer queues no more than 100,000.
 class Driver:
     def __init__(self, kafka, prefix):
         common = {"bootstrap.servers": kafka, "log_level": 2}
-        self._topic, self._ids = prefix + "requests", count()
+        self.prefix, self._topic = prefix, prefix + "requests"
         self._producer = Producer(common | {"acks": "all", "linger.ms": 0})
         self._consumer = Consumer(common | {"group.id": prefix, "enable.auto.commit": False})
         self._consumer.assign(
@@ -27,7 +27,7 @@ class Driver:
 
     def send(self, text=TEXT, intent="track", **fields):
         """Returns the request's id, which is also its trace's."""
-        name = f"{hash(self._topic) % 2**64:016x}{next(self._ids):016x}"
+        name = uuid.uuid4().hex  # Ids that were alike would compress better than real ones.
         request = json.dumps({"request_id": name, "text": text, "intent": intent} | fields)
         parent = {"traceparent": f"00-{name}-{1:016x}-01"}
         self._producer.produce(self._topic, request, key=name, headers=parent)

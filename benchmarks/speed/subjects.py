@@ -13,13 +13,14 @@ from typing import NamedTuple
 
 import psutil
 import psycopg
+from confluent_kafka import OFFSET_BEGINNING, Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
 from benchmarks import peers
 from benchmarks.speed import programs
 from benchmarks.speed.driver import PARTITIONS, TEXT, Driver
 from benchmarks.speed.servers import deployment, new_prefix
-from tests.infrastructure import Jaeger, commits
+from tests.infrastructure import Jaeger, commits, fresh_database
 from tests.infrastructure.process import wait_until
 from tests.processes.deployment import Deployment
 from tests.processes.program import ROOT, Program
@@ -103,6 +104,9 @@ class Shunter(Subject):
             assert all(process.exit_code is None for process in self.processes)
             time.sleep(0.5)
         return names
+
+    def requests(self):
+        return self._count("shunter_requests")
 
     def open_requests(self):
         return self._count("shunter_requests WHERE state = 'open'")
@@ -198,6 +202,20 @@ class Stage:
             yield Subject([process], driver, jaeger)
 
     @contextmanager
+    def dbos(self):
+        prefix, script = new_prefix(), Path(programs.__file__).with_name("workflows.py")
+        alone = {"PYTHONPATH": str(peers.packages(peers.DBOS))}
+        with (
+            fresh_database(self._postgres) as database,
+            self._topics(prefix, ["requests", "results"]) as driver,
+            Program(
+                "dbos", [sys.executable, "-S", script, self.kafka, prefix, database], alone
+            ) as p,
+        ):
+            driver.collect(len(driver.publish([TEXT] * 50)))
+            yield Subject([p], driver)
+
+    @contextmanager
     def calfkit(self):
         prefix = new_prefix()
         script = Path(programs.__file__).with_name("calf.py")
@@ -263,6 +281,32 @@ class Stage:
         finally:
             for deleted in self._admin.delete_topics(self._topics_of(prefix)).values():
                 deleted.result()
+
+    def stored(self, shunter):
+        """Bytes on one replica for each request. A broker sends its batches as it stores them."""
+        prefix, received = shunter.driver.prefix, []
+        names = set(self._topics_of(prefix)) - {prefix + "workers", prefix + "catalog"}
+        known = self._admin.list_topics().topics
+        parts = [TopicPartition(n, p, OFFSET_BEGINNING) for n in names for p in known[n].partitions]
+        settings = {
+            "bootstrap.servers": self.kafka,
+            "group.id": prefix + "sizes",
+            "enable.auto.commit": False,
+            "enable.partition.eof": True,
+            "statistics.interval.ms": 100,
+            "stats_cb": lambda text: received.append(json.loads(text)["rx_bytes"]),
+        }
+        with closing(Consumer(settings)) as consumer:
+            consumer.assign(parts)
+            ends = set()
+            while len(ends) < len(parts):
+                ends |= {
+                    (m.topic(), m.partition()) for m in consumer.consume(10_000, 1) if m.error()
+                }
+            received.clear()
+            while not received:
+                consumer.poll(0.1)
+        return received[-1] / shunter.requests()
 
     def _topics_of(self, prefix):
         return [name for name in self._admin.list_topics().topics if prefix.rstrip(".") in name]

@@ -3,11 +3,12 @@
 import time
 from statistics import median, quantiles
 
+from benchmarks.peers import RELEASE
 from benchmarks.routing.data import DEFAULT_ENCODER, load
 from benchmarks.routing.speed import rates
 from benchmarks.speed.figures import Figure
 from benchmarks.speed.programs import desk
-from benchmarks.speed.subjects import Drained
+from benchmarks.speed.subjects import Drained, Shunter
 from shunter.classifier.encoder import load_encoder
 from tests.infrastructure import LocalJaeger
 from tests.processes.deployment import ROLES
@@ -30,21 +31,36 @@ def ratio(what, ours, theirs, must=None, aim=None):
 def drain(stage):
     with (
         stage.shunter(desk.named()) as shunter,
+        stage.shunter(desk.named(), commit=RELEASE) as released,
         stage.baseline("pipeline") as faststream,
         stage.baseline("relay") as bare,
+        stage.dbos() as workflows,
         stage.calfkit() as calfkit,
     ):
-        ours, pipeline, relay, calf = in_turns(
-            (shunter, BACKLOG), (faststream, 1000), (bare, 30_000), (calfkit, 400)
+        ours, release, pipeline, relay, dbos, calf = in_turns(
+            *((subject, BACKLOG) for subject in (shunter, released)),
+            *((faststream, 1000), (bare, 30_000), (workflows, 500), (calfkit, 400)),
         )
-        stored = shunter.stored()
-    yield ratio("Draining a backlog, against the pipeline", ours, pipeline, 3, 8)
+        in_ledger, in_kafka = (
+            [measure(subject) / 1000 for subject in (shunter, released)]
+            for measure in (Shunter.stored, stage.stored)
+        )
+    yield ratio("Draining a backlog, against the release", ours, release, 2, 4)
+    yield ratio("The same, against the pipeline", ours, pipeline, 5, 10)
+    yield ratio("The same, against DBOS", ours, dbos)
     yield ratio("The same, against calfkit", ours, calf, 8, 20)
     yield ratio("The same, against the relay", ours, relay)
-    others = f"the pipeline {pipeline.cpu:.1f}, calfkit {calf.cpu:.1f}, the relay {relay.cpu:.2f}"
-    yield Figure("Shunter's processor time for a request", ours.cpu, " ms", others)
-    yield Figure("PostgreSQL's", ours.database_cpu, " ms")
-    yield Figure("Ledger for a request", stored / 1000, " kB", "with the event index")
+    others = {"the release": release, "the pipeline": pipeline, "DBOS": dbos, "calfkit": calf}
+    costs = ", ".join(f"{name} {other.cpu:.1f}" for name, other in others.items())
+    yield Figure("Shunter's processor time for a request", ours.cpu, " ms", costs)
+    yield Figure(
+        "PostgreSQL's", ours.database_cpu, " ms", f"the release {release.database_cpu:.2f}"
+    )
+    for what, (size, before), must, aim in (
+        ("Ledger for a finished request, with the event index", in_ledger, 2.3, 1),
+        ("Kafka for a request, as stored", in_kafka, 2.5, 1.5),
+    ):
+        yield Figure(what, size, " kB", f"the release {before:.1f}", must, aim)
 
 
 def traced(stage):
@@ -54,20 +70,36 @@ def traced(stage):
         stage.baseline("pipeline", jaeger.client) as pipeline,
     ):
         drained = in_turns((shunter, 3000), (pipeline, 600))
-    yield ratio("Draining, both tracing every request", *drained, 2.5, 5)
+    yield ratio("Draining against the pipeline, both tracing every request", *drained, 5, 8)
+
+
+def tools(stage):
+    catalog = desk.with_tools()
+    with stage.shunter(catalog) as shunter, stage.shunter(catalog, commit=RELEASE) as released:
+        drained = in_turns((shunter, 1500), (released, 1500))
+    yield ratio("Draining with two reads and a side effect, against the release", *drained, 1.7, 3)
 
 
 def latency(stage):
-    with stage.shunter(desk.named()) as shunter, stage.baseline("relay") as relay:
-        ours, theirs = [], []
+    with (
+        stage.shunter(desk.named()) as shunter,
+        stage.shunter(desk.named(), commit=RELEASE) as released,
+        stage.baseline("relay") as relay,
+        stage.dbos() as dbos,
+    ):
+        times = {shunter: [], released: [], relay: [], dbos: []}
         for _ in range(ROUNDS):
-            ours += shunter.driver.pace(20, 15)
-            theirs += relay.driver.pace(20, 5)
-    usual, p99, limit = (
-        1000 * s for s in (median(ours), quantiles(ours, n=100)[-1], median(theirs))
-    )
-    what = "Median latency at 20 a second, against the relay"
-    yield Figure(what, usual / limit, "×", f"{usual:.0f} and {limit:.0f} ms", 4, 2)
+            for subject, took in times.items():
+                took += subject.driver.pace(20, 15 if subject is shunter else 5)
+    usual, p99 = 1000 * median(times[shunter]), 1000 * quantiles(times[shunter], n=100)[-1]
+    for name, subject, *targets in (
+        ("the release", released, 0.6, None, True),
+        ("the relay", relay, 2, 1.2),
+        ("DBOS", dbos, None, 1),
+    ):
+        theirs = 1000 * median(times[subject])
+        what = f"Median latency at 20 a second, against {name}"
+        yield Figure(what, usual / theirs, "×", f"{usual:.0f} and {theirs:.0f} ms", *targets)
     yield Figure("Its p99, against its own median", p99 / usual, "×", f"{p99:.0f} ms", 3, 2)
 
 
@@ -75,7 +107,15 @@ def slow(stage):
     with stage.shunter(desk.named("slow", concurrency=500)) as shunter:
         rate = shunter.drain(15_000).rate
     what = "A one-second agent with 500 slots, share of 500 a second"
-    yield Figure(what, rate / 5, "%", f"{rate:.0f} a second, first and last steps included", 85, 95)
+    yield Figure(what, rate / 5, "%", f"{rate:.0f} a second, first and last steps included", 92, 98)
+
+
+def idle(stage):
+    with stage.shunter(desk.named()) as shunter:
+        time.sleep(20)
+        used = shunter.cpu()
+        time.sleep(20)
+        yield Figure("All roles idle, share of a core", 5 * (shunter.cpu() - used), "%", "", 2, 1)
 
 
 def memory(stage):
@@ -87,11 +127,6 @@ def memory(stage):
     yield Figure(
         "Memory of the largest role, no encoder", max(sizes.values()), " MB", each, 150, 100
     )
-    with stage.shunter(desk.named()) as shunter:
-        time.sleep(2)
-        used = shunter.cpu()
-        time.sleep(20)
-        yield Figure("All roles idle, share of a core", 5 * (shunter.cpu() - used), "%", "", 5, 2)
 
 
 def classified(stage, data):

@@ -12,6 +12,28 @@ async def slow(task):
     return "It arrives tomorrow."
 
 
+async def read(key):
+    return {"key": key, "state": "on its way"}
+
+
+async def pay(key, idempotency_key):
+    return {"receipt": key}
+
+
+async def paying(task):
+    await task.call("order", key=task.request_id)
+    await task.call("parcel", key=task.request_id)
+    await task.call("refund", key=task.request_id)
+    return "It arrives tomorrow."
+
+
+def with_tools():
+    """For requests whose agent makes two reads and a side effect."""
+    reading, effect = {"run": f"{__name__}:read"}, {"run": f"{__name__}:pay", "side_effect": True}
+    tools = {"order": reading, "parcel": reading, "refund": effect}
+    return named("paying", tools=list(tools)) | {"tools": tools}
+
+
 def named(run="instant", agents=1, **more):
     """For requests that name their intent. All of the agents can serve it."""
     agent = {"run": f"{__name__}:{run}", "capabilities": ["track"], **more}
