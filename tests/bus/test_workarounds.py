@@ -144,6 +144,7 @@ async def test_stop_is_needed(rig, intercept):
 
 async def test_the_log_filter_is_needed(rig, caplog, monkeypatch):
     caplog.set_level(logging.DEBUG, "aiokafka.conn")
+    monkeypatch.delitem(rig.bus._options._values, "compression.type")  # or no search would find it
     await rig.bus.publish(numbered(["a caller's secret"]))
     assert "secret" not in caplog.text
     monkeypatch.setattr(logging.getLogger("aiokafka.conn"), "filters", [])

@@ -11,6 +11,7 @@ from sqlalchemy import MetaData
 
 from shunter import File
 from shunter.contracts import topics
+from shunter.ledger.compression import decompress
 from shunter.server.connections import connect, open_bus
 from shunter.system.keyring import VARIABLE, Key, new_key
 from tests.infrastructure.postgres import _programs
@@ -87,14 +88,14 @@ def desk(**policy):
 
 
 def stored(settings):
-    """Every value in the ledger, as a program that knows nothing of Shunter reads it."""
+    """Every value in the ledger, as a program that has no key reads it."""
     with transaction(settings.ledger) as connection:
         (metadata := MetaData()).reflect(connection)
         return [
-            (f"{name}.{column}", value if isinstance(value, bytes) else str(value).encode())
+            (f"{name}.{column}", decompress(v) if isinstance(v, bytes) else str(v).encode())
             for name, table in metadata.tables.items()
             for row in connection.execute(table.select()).mappings()
-            for column, value in row.items()
+            for column, v in row.items()
         ]
 
 

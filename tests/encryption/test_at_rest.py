@@ -61,8 +61,9 @@ def far(rig):
 
 
 async def test_no_marker_is_in_a_dump_or_on_an_internal_topic(settings):
+    app = desk(shortcuts=False)
     with having(OLD):
-        async with opened(settings, OLD) as rig, serving(settings, desk(), OLD) as node:
+        async with opened(settings, OLD) as rig, serving(settings, app, OLD) as node:
             await leave_markers(rig)
             dumped = await dump(settings)
     assert columns_with(settings) == set()
@@ -136,7 +137,7 @@ async def test_a_dead_letter_keeps_an_internal_record_encrypted_and_can_be_repla
     async def crash(self, batch):
         raise RuntimeError
 
-    async with opened(settings, OLD) as rig, serving(settings, desk(), OLD):
+    async with opened(settings, OLD) as rig, serving(settings, desk(shortcuts=False), OLD):
         with monkeypatch.context() as patch:
             patch.setattr(ReportConsumer, "decide", crash)
             held = await rig.client.run(MARKER, intent="asks")

@@ -157,7 +157,7 @@ async def test_a_forged_task_or_report_runs_nothing_and_widens_nothing(rig):
 
 
 async def test_replaying_every_internal_record_changes_nothing(rig):
-    app, runs = quick_app(), []
+    app, runs = quick_app(shortcuts=False), []
     app.agent(name="a", hands_off_to=["b"])(lambda task: runs.append("a") or task.handoff("b"))
     app.agent(name="b")(lambda task: runs.append("b") or "done")
     node = await rig.serve(app)

@@ -91,7 +91,7 @@ async def test_a_request_that_upstream_did_not_sample_has_no_spans_and_all_its_e
 async def test_a_request_that_timed_out_twice_is_found_by_its_duration_and_only_the_agent_is_red(
     exporting, jaeger, rig
 ):
-    app = quick_app(backoff="200ms")
+    app = quick_app(backoff="200ms", shortcuts=False)
 
     @app.agent(timeout="300ms")
     async def slow(task):

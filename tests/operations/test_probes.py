@@ -56,7 +56,7 @@ async def test_liveness_fails_for_a_worker_whose_slots_hang_and_not_for_one_that
 
 @kafka_only
 async def test_liveness_fails_for_a_consumer_that_polls_and_is_given_nothing(rig):
-    app = quick_app(lease="2s")
+    app = quick_app(lease="2s", shortcuts=False)
     app.agent(name="echo")(lambda task: "echo")
     node = await rig.serve(app)
     await rig.client.run("go", intent="echo")
@@ -71,7 +71,7 @@ async def test_liveness_fails_for_a_consumer_that_polls_and_is_given_nothing(rig
 @embedded_only
 @pytest.mark.slow
 async def test_liveness_fails_for_a_batch_that_never_ends_and_readiness_on_the_way_out(rig):
-    app = quick_app(lease="2s")
+    app = quick_app(lease="2s", shortcuts=False)
     app.agent(name="echo")(lambda task: "echo")
     node, release = await rig.serve(app), asyncio.Event()
     service = node.loops["reports"].consumer

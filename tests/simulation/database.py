@@ -16,6 +16,7 @@ class Line:
         self._sim, self._process = sim, process
         self._retrying = OutageRetry("The ledger", _away, waits=True)
         self.upsert, self.dialect = sim.database.upsert, sim.database.dialect
+        self.compressed, self.writes = sim.database.compressed, 0
         self.keys = Keyring()  # A seed's key belongs to the real database, and never changes.
 
     async def is_upgrading(self):
@@ -25,7 +26,10 @@ class Line:
         return await self._retrying(partial(self._read, work))
 
     async def write(self, work, *, urgent=False):
-        return await self._retrying(partial(self._write, work))
+        try:
+            return await self._retrying(partial(self._write, work))
+        finally:
+            self.writes += 1
 
     async def _read(self, work):
         await self._reach("before a ledger read", _READ_WEIGHT)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from shunter.ledger.store import EPOCH
+from shunter.ledger.snapshots import EPOCH
 from shunter.runtime.ledger_gate import LedgerGate
 from tests.simulation import restores
 from tests.simulation.focus import finds

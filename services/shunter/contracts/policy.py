@@ -325,6 +325,10 @@ class Policy(Section):
     """How long a worker may be silent before it is taken for dead, and its tasks are
     tried again.
     """
+    shortcuts: bool = True
+    """Whether a process that has several roles takes their steps in one transaction where it can.
+    With `false`, every packet goes by its topic, which is slower.
+    """
     budget: Ceiling = Ceiling()
     """The limits on the time, attempts, tokens and cost of each request."""
     tenants: dict[Id, Tenant] = {}

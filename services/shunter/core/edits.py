@@ -21,11 +21,16 @@ def edit_of(packet: Packet, decide: Decide) -> Edit:
     """
 
     def on_its_branch(entry: Entry | None, ctx: DecisionContext) -> Decision:
-        if entry is None or entry.state == "forgotten" or packet.branch not in entry.branches:
-            return decide(None, ctx)
-        entry = entry.on(packet.branch)
-        entry.branch.expect(packet, encoded)
+        if entry := on_branch(entry, packet.branch):
+            entry.branch.expect(packet, encoded)
         return decide(entry, ctx)
 
     encoded = encode(packet)  # This is done here, while no row is locked yet.
     return packet.key, on_its_branch
+
+
+def on_branch(entry: Entry | None, name: str) -> Entry | None:
+    """Return the entry as seen from a branch, or None if the ledger does not load that branch."""
+    if entry is None or entry.state == "forgotten":
+        return None
+    return entry.on(name) if name == entry.name or name in entry.others else None

@@ -37,7 +37,7 @@ _AS_BEFORE = {
 }
 # Nothing goes wrong if the last release ignores these.
 _HARMLESS = """
-    Policy.ignore_fields Judge.parameters ChatModel.parameters
+    Policy.ignore_fields Policy.shortcuts Judge.parameters ChatModel.parameters
     Request.priority Request.requested_by Request.sent_by Request.ignored_fields
     Command.permissions Command.arguments Command.sent_digest
     Result.session_id Result.open_question Packet.open_question Packet.obeyed Packet.requesters

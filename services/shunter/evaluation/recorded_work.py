@@ -42,6 +42,7 @@ class RecordingHarness(Harness):
 
     async def _start(self) -> tuple[Node, Client]:
         node, client = await super()._start()
+        await node.outbox.shortcuts.remove([topics.REPORTS.name])  # Each report is to be seen.
         publish = node.bus.publish
 
         async def recorded(messages: Sequence[Message]) -> None:

@@ -70,6 +70,11 @@ class OutcomeConsumer(KeeperConsumer[Verdict]):
             return await self._signals.open_waits(awaited, edits, self.ctx)
         return await self._ledger.change(edits(Mailbox()), self.ctx)
 
+    def take_shortcuts(self, records: Sequence[Verdict]) -> Sequence[tuple[Verdict, Decide]]:
+        """Take all but the waits for signals, which need a lock that comes before the request's."""
+        apply, empty = signals.apply_outcome, Mailbox()
+        return [(v, partial(apply, v, empty)) for v in records if not signals.awaited_by(v)]
+
 
 class CommandConsumer(KeeperConsumer[_Order], GuardedConsumer[_Order]):
     topic = topics.COMMANDS.name

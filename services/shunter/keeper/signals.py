@@ -30,20 +30,22 @@ def awaited_by(verdict: Verdict) -> str | None:
 
 
 def edit_for(verdict: Verdict, mailbox: Mailbox) -> Edit:
-    """Return the edit that applies a verdict. A wait whose signal has come consumes it at once."""
+    return edit_of(verdict.packet, partial(apply_outcome, verdict, mailbox))
 
-    def decide(entry: Entry | None, ctx: DecisionContext) -> Decision:
-        kept = mailbox.kept.get(awaited_by(verdict) or "", [])
-        applied = apply_verdict(verdict, entry, ctx, kept[0] if kept else None)
-        decision = refresh_waiting_result(entry, applied, ctx)
-        # Nothing raises from here on, so this decision is not made again.
-        after = decision.entry.branches.get(verdict.packet.branch) if decision.entry else None
-        woke = after.packet.step.woke if kept and after and after.packet.trail else None
-        if woke and woke.signal_id == kept[0].signal_id:
-            del kept[0]
-        return decision
 
-    return edit_of(verdict.packet, decide)
+def apply_outcome(
+    verdict: Verdict, mailbox: Mailbox, entry: Entry | None, ctx: DecisionContext
+) -> Decision:
+    """Apply a verdict. A wait whose signal has come consumes it at once."""
+    kept = mailbox.kept.get(awaited_by(verdict) or "", [])
+    applied = apply_verdict(verdict, entry, ctx, kept[0] if kept else None)
+    decision = refresh_waiting_result(entry, applied, ctx)
+    # Nothing raises from here on, so this decision is not made again.
+    after = decision.entry.branches.get(verdict.packet.branch) if decision.entry else None
+    woke = after.packet.step.woke if kept and after and after.packet.trail else None
+    if woke and woke.signal_id == kept[0].signal_id:
+        del kept[0]
+    return decision
 
 
 def deliver(

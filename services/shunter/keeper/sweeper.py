@@ -31,6 +31,7 @@ from shunter.system.progress import one_round
 log = logging.getLogger(__name__)
 
 SWEEP_SECONDS = 0.2
+_LULL_SECONDS = 1
 # A branch that is overdue in these states counts against a worker, so the keeper must be sure.
 _BLAMES_A_WORKER: tuple[BranchState, ...] = ("queued", "running", "looking", "undoing")
 _UNPARSED = "what the ledger holds cannot be parsed"
@@ -46,6 +47,8 @@ class Sweeper:
         self._outage_seen: datetime | None = None
         self._ctx = partial(view.ctx, "keeper")
         self._last_swept = self._connected_since = view.clock()
+        self._lull = 0.0, 0.0, 0
+        """From when until when nothing was found due, and after how many writes."""
 
     async def run(self) -> None:
         while True:
@@ -57,7 +60,7 @@ class Sweeper:
     async def _sweep(self) -> bool:
         """Sweep once, and return whether there may be more to do at once."""
         began = self._view.clock()
-        if not await self._ledger.anything_due(began):
+        if not await self._is_anything_due(began):
             self._is_connected(self._view.clock())
             return False
         unsent = await self._send_unsent(began)
@@ -69,6 +72,19 @@ class Sweeper:
         for decided in await self._sweep_requests(overdue, skipped) if overdue else ():
             await self._outbox.publish(decided, now)
         return unsent or len(overdue) == BATCH
+
+    async def _is_anything_due(self, now: datetime) -> bool:
+        """Ask the ledger, unless it has just said no, and this process has stored nothing since.
+
+        So a time that another process sets less than a second ahead may be noticed that late.
+        """
+        writes, (since, until, known_writes) = self._ledger.database.writes, self._lull
+        if writes == known_writes and since <= now.timestamp() < until:
+            return False
+        ahead = now + timedelta(seconds=min(_LULL_SECONDS, self._view.catalog.policy.lease / 8))
+        until = await self._ledger.first_due(ahead)
+        self._lull = now.timestamp(), until, writes
+        return until <= now.timestamp()
 
     async def _send_unsent(self, began: datetime) -> bool:
         """Publish the oldest overdue outbox row, and return whether there was one."""

@@ -18,6 +18,7 @@ from shunter.core import last_release
 from shunter.core.last_release import OWN_REVISION
 from shunter.errors import Refused, ShunterError
 from shunter.ledger import database_errors, encrypted_types, key_rows, revisions
+from shunter.ledger.compression import compress
 from shunter.ledger.engines import engine_for
 from shunter.ledger.tables import identity
 from shunter.system import progress
@@ -53,6 +54,8 @@ class Database:
         """Whether the latest write failed because the database takes none."""
         self.upgrading = False
         """Whether the last release could use the ledger, when last asked. See `is_upgrading`."""
+        self.writes = 0
+        """How many writes have ended."""
         self.outages = 0
         """How many transactions have lost their connection."""
         self.gate: Callable[[Any, Any], Awaitable[Any]] | None = None
@@ -88,6 +91,7 @@ class Database:
             return await (self.gate(run, work) if self.gate and gated else run(work))
         finally:
             del self._writes[this]
+            self.writes += 1
 
     async def check_writable(self) -> None:
         """Make a write that changes nothing. Like any other, it waits until it is allowed."""
@@ -156,6 +160,10 @@ class Database:
             except exc.DBAPIError as error:
                 # The original error is dropped, since its text may quote a caller's data.
                 raise database_errors.permanent_error(self.name, error) from None
+
+    def compressed(self, value: bytes) -> bytes:
+        """Compress a value for a `MaybeCompressed` column, unless the last release may read it."""
+        return value if self.upgrading else compress(value)
 
     def upsert(self, table: Table, **changes: Any) -> Any:
         """Return an insert that, if the primary key exists, makes `changes` or replaces the row."""

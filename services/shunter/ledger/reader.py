@@ -23,13 +23,13 @@ WAITING_PAGE = 1000
 _OUTBOX_ROWS = 100  # The outbox has more only in an outage.
 _UNSENT, _OVERDUE = (
     select(table.c.due)
-    .where(table.c.prefix == bindparam("prefix"), table.c.due <= bindparam("now"))
+    .where(table.c.prefix == bindparam("prefix"), table.c.due <= bindparam("by"))
     .order_by(table.c.due)  # This makes PostgreSQL use the index.
     .limit(1)
     .scalar_subquery()
     for table in (outbox, branches)
 )
-_ANYTHING_DUE = select(func.coalesce(_UNSENT, _OVERDUE).is_not(None))
+_FIRST_DUE = select(_UNSENT, _OVERDUE)
 
 
 class LedgerReader:
@@ -131,10 +131,14 @@ class LedgerReader:
         found = await self.database.read(lambda c: self.sessions.read(c, [key]))
         return found.get(key, Session())
 
-    async def anything_due(self, now: datetime) -> bool:
-        """Return whether a branch or an outbox row is due. This keeps an idle sweep cheap."""
-        given = {"prefix": self._prefix, "now": now.timestamp()}
-        return bool(await self.database.read(lambda c: c.scalar(_ANYTHING_DUE, given)))
+    async def first_due(self, by: datetime) -> float:
+        """Return when a branch or an outbox row is first due, in seconds since the epoch.
+
+        If none is due by the given time, that time is returned. This keeps an idle sweep cheap.
+        """
+        given = {"prefix": self._prefix, "by": by.timestamp()}
+        dues = await self.database.read(lambda c: c.execute(_FIRST_DUE, given).one())
+        return min((due for due in dues if due is not None), default=by.timestamp())
 
     async def next_in_outbox(self) -> float | None:
         """Return when the outbox's next row is due, in seconds since the epoch."""

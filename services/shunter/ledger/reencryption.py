@@ -1,25 +1,21 @@
 """This module encrypts with the current key whatever is stored in the clear or with an older key.
 
-It runs beside the services. Each transaction is short, and passes over the rows that are locked, so
-it never waits for a service. It covers every deployment that shares the database.
+It runs beside the services, and covers every deployment that shares the database.
 """
 
-import asyncio
 from base64 import b64encode
-from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from sqlalchemy import Column, ColumnElement, Connection, func, select, tuple_, update
+from sqlalchemy import Column, ColumnElement, Connection, func, select, type_coerce
 
+from shunter.ledger.column_rewrites import rewrite
+from shunter.ledger.compression import MaybeCompressed
 from shunter.ledger.database import Database
-from shunter.ledger.encrypted_types import EncryptedText, encrypted_columns
+from shunter.ledger.encrypted_types import EncryptedBytes, EncryptedText, encrypted_columns
 from shunter.ledger.tables import metadata
 from shunter.system.keyring import Key
-
-_ROWS, _BYTES = 100, 8 * 2**20  # in one transaction
-_LOCKED_SECONDS = 0.1
 
 
 def columns() -> list[Column[Any]]:
@@ -43,54 +39,15 @@ async def count_outdated(database: Database, key: Key) -> int:
 
 async def reencrypt(database: Database, only: Sequence[Column[Any]] = ()) -> int:
     """Rewrite every outdated value, or those of some columns, and return how many there were."""
+
+    def is_outdated(column: Column[Any]) -> ColumnElement[bool]:
+        assert database.keys.current is not None
+        return _is_outdated(column, database.keys.current)
+
     total = 0
     for column in only or columns():
-        while True:
-            tally = await _one_pass(database, column)
-            total += tally[True]
-            if not tally[False]:
-                break
-            await asyncio.sleep(_LOCKED_SECONDS)
+        # The column's type does the encrypting. What is compressed is to stay so.
+        is_packed = isinstance(column.type, MaybeCompressed)
+        value = type_coerce(column, EncryptedBytes) if is_packed else column
+        total += await rewrite(database, column, partial(is_outdated, column), value)
     return total
-
-
-async def _one_pass(database: Database, column: Column[Any]) -> Counter[bool]:
-    """Go through a column once. Count the rows by whether each could be locked."""
-    tally, primary = Counter[bool](), list(column.table.primary_key)
-    after: list[ColumnElement[bool]] = []
-
-    def find(connection: Connection) -> Sequence[Any]:
-        assert database.keys.current is not None
-        outdated = _is_outdated(column, database.keys.current)
-        query = select(*primary, func.length(column)).where(outdated, *after)
-        return connection.execute(query.order_by(*primary).limit(_ROWS)).all()
-
-    while page := await database.read(find, gated=False):
-        for batch in _batches(page):
-            tally.update(await database.write(partial(_rewrite, column, batch), gated=False))
-        after = [tuple_(*primary) > tuple(page[-1][:-1])]
-    return tally
-
-
-def _batches(page: Sequence[Any]) -> Iterator[list[list[Any]]]:
-    batch: list[list[Any]] = []
-    total = 0
-    for *primary, size in page:
-        if batch and total + size > _BYTES:
-            yield batch
-            batch, total = [], 0
-        batch.append(primary)
-        total += size
-    yield batch
-
-
-def _rewrite(column: Column[Any], batch: Sequence[list[Any]], connection: Connection) -> list[bool]:
-    """Read each value and write it back. The column's type does the rest."""
-    done = []
-    for primary in batch:
-        this = [c == value for c, value in zip(column.table.primary_key, primary, strict=True)]
-        locked = select(column).where(*this).with_for_update(skip_locked=True)
-        if row := connection.execute(locked).first():
-            connection.execute(update(column.table).where(*this).values({column: row[0]}))
-        done.append(row is not None)
-    return done

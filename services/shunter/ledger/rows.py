@@ -33,7 +33,7 @@ _NOT_HELD = dict.fromkeys(("agent", "priority", "tenant", "place"))
 
 class Rows:
     def __init__(self, database: Database, prefix: str, swept_by: str) -> None:
-        self._prefix, self._swept_by = prefix, swept_by
+        self._database, self._prefix, self._swept_by = database, prefix, swept_by
         self.log_unreadable = lru_cache(maxsize=4096)(_log_unreadable)
         """This logs that a request's rows cannot be parsed, once for each request."""
         dialect = database.dialect
@@ -226,13 +226,14 @@ class Rows:
     def _branch_row(self, key: str, name: str, branch: Branch) -> dict[str, Any]:
         packet = branch.packet
         awaits = pauses.awaited(packet, packet.wait) if branch.state == "pending" else None
+        record = branch.held if isinstance(branch.held, bytes) else encode(branch.held)
         return {
             "request": key,
             "branch": name,
             "prefix": self._swept_by,
             "version": branch.packet.version,
             "state": branch.state,
-            "record": branch.held if isinstance(branch.held, bytes) else encode(branch.held),
+            "record": self._database.compressed(record) if branch.state == "done" else record,
             "since": branch.since.timestamp(),
             "due": branch.due and branch.due.timestamp(),
             "awaits": awaits and self.key(awaits),
@@ -271,7 +272,7 @@ class Rows:
             "state": entry.state,
             "claims": len(entry.claims),
             "forks": entry.forks,
-            "result": entry.result and encode(entry.result),
+            "result": entry.result and self._database.compressed(encode(entry.result)),
             "changed_at": entry.branch.since.timestamp(),
             "revision": entry.revision,
             "later": entry.later and encode(entry.later),

@@ -22,6 +22,8 @@ from shunter.contracts.packet import MAIN
 from shunter.core.ledger_entry import Branch, Entry, Key
 from shunter.core.message import Message
 
+EPOCH = "shunter.epoch"
+"""Under this key, a connection's `info` has the ledger's epoch, if the ledger is journalled."""
 EPOCH_BITS = 32
 _PART_CHARACTERS = limits.RECORD_BYTES // 2
 # These are written as the bytes that the ledger holds. Any other field is written as JSON.

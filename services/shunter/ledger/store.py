@@ -4,32 +4,34 @@ It also keeps the outbox, the claims and the leases. Each change is one transact
 requests it touches. The queries that change nothing are in `reader.py`.
 """
 
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 from zlib import crc32
 
 from sqlalchemy import Connection, delete, select, update
 
-from shunter.contracts.codec import digest, dumps, encode
+from shunter.contracts.codec import digest, dumps
 from shunter.contracts.packet import MAIN
 from shunter.core import dead_letters, last_release
 from shunter.core.decision import Decision, DecisionContext
 from shunter.core.edits import Decide, Edit
 from shunter.core.fence import check_transitions
 from shunter.core.fleet import Dispatch, Fleet
-from shunter.core.ledger_entry import TOMBSTONE, Claim, Entry, Key, PayloadNotLoaded
+from shunter.core.ledger_entry import Claim, Entry, Key, PayloadNotLoaded
 from shunter.core.message import Message, messages_of, pack, unpack
 from shunter.ledger import revisions, snapshots
 from shunter.ledger.batches import among
+from shunter.ledger.claim_writer import ClaimChange, ClaimWriter, Journal
 from shunter.ledger.database import Database
 from shunter.ledger.files import RequestFiles
 from shunter.ledger.index_database import IndexDatabase
 from shunter.ledger.reader import LedgerReader
-from shunter.ledger.tables import branches, claims, identity, outbox, payloads, requests
+from shunter.ledger.tables import branches, identity, outbox, payloads, requests
 from shunter.ledger.tenant_standings import Admitting, add_spending
 
 T = TypeVar("T")
@@ -43,8 +45,6 @@ FindEdits = Callable[[Connection], Sequence[Edit]]
 UNSENT_SECONDS = 5
 # A result that took longer than this to reach the journal goes on only if the ledger still has it.
 UNCONFIRMED_SECONDS = 1
-EPOCH = "shunter.epoch"
-"""Under this key, a connection's `info` has the ledger's epoch, if the ledger is journalled."""
 
 
 @dataclass(frozen=True)
@@ -57,10 +57,26 @@ class Decided:
     """The id of the outbox row, to give to `Ledger.published` once the bus has the messages."""
     entries: tuple[Mapping[Key, Entry], Mapping[Key, Entry]] = ({}, {})
     """The entries as they were loaded, and those that were stored. Spans are made from them."""
+    journalled: asyncio.Event = field(default_factory=asyncio.Event, compare=False)
+    """Publishing sets it as soon as the decisions may be acted on: see `snapshots.py`."""
+
+    def with_only(self, decisions: Sequence[Decision]) -> "Decided":
+        """Return some of the decisions, for acting on them and not for publishing."""
+        return Decided(decisions, [], journalled=self.journalled)
 
     @classmethod
     def of(cls, decisions: Sequence[Decision]) -> "Decided":
         return cls(decisions, [message for d in decisions for message in messages_of(d.send)])
+
+
+class NextSteps(Protocol):
+    """This adds to a transaction the edits that follow from others. See `runtime/shortcuts.py`."""
+
+    def begin(self) -> None:
+        """Get ready for a try of the transaction."""
+
+    def after(self, decisions: Sequence[Decision]) -> tuple[Sequence[Decision], Sequence[Edit]]:
+        """Return what is left to publish of these decisions, and more edits of their requests."""
 
 
 class BadOutboxRow(Exception):
@@ -78,10 +94,11 @@ class Ledger(LedgerReader):
 
     def __init__(self, database: Database, prefix: str, *, embedded: bool) -> None:
         super().__init__(database, prefix, embedded=embedded)
-        self.journal: Callable[[Sequence[Message]], Awaitable[None]] | None = None
+        self.journal: Journal | None = None
         """This publishes to the journal. The embedded bus has none, being in the same database."""
         self.index_database = IndexDatabase(database)
         self.files = RequestFiles(database, prefix, self.key)
+        self._claims = ClaimWriter(database, self._rows)
         listed = partial(among, database.dialect)
         self._delete_published = delete(outbox).where(listed(outbox.c.id))
         self._running = (
@@ -107,6 +124,7 @@ class Ledger(LedgerReader):
         admitting: Admitting | None = None,
         *,
         from_callers: bool = False,
+        next_steps: NextSteps | None = None,
     ) -> Decided:
         """Lock the requests, run the decisions in order, and store their entries and records.
 
@@ -156,14 +174,22 @@ class Ledger(LedgerReader):
                         if held := entries.get(key):
                             entries[key] = held.but(payloads={**held.payloads, **found})
 
-            for key, decide in batch:
-                decisions.append(decision := make(key, decide))
+            def apply(key: Key, decide: Decide) -> Decision:
+                decision = make(key, decide)
                 if decision.entry is not None:
                     check_transitions(after.get(key) or before.get(key), decision.entry)
                     after[key] = decision.entry
                 if decision.dispatch:
                     now.fleet.sent(*decision.dispatch, now.now)
                     counted.append((now.fleet, decision.dispatch))
+                return decision
+
+            if next_steps:
+                next_steps.begin()
+            while batch:
+                made: Sequence[Decision] = [apply(*edit) for edit in batch]
+                made, batch = next_steps.after(made) if next_steps else (made, ())
+                decisions += made
             if now.upgrading:
                 _refuse_if_unreadable(connection, decisions)
             if admitting:
@@ -182,7 +208,7 @@ class Ledger(LedgerReader):
             if self.journal:
                 copies = self._snapshots(connection, before, after)
                 messages, stored = copies + messages, copies + stored
-                same = {k: e for k, e in before.items() if from_callers and k not in after}
+                same = {k: e for k, e in before.items() if from_callers and after.get(k, e) is e}
                 if same := {key: entry for key, entry in same.items() if entry.revision}:
                     messages = snapshots.messages_for(before, same, self.key) + messages
             if not stored:
@@ -208,7 +234,7 @@ class Ledger(LedgerReader):
         self, connection: Connection, before: Mapping[Key, Entry], after: dict[Key, Entry]
     ) -> list[Message]:
         """Raise the revision of each entry in `after` that the journal needs, and copy it."""
-        epoch = connection.info[EPOCH]
+        epoch = connection.info[snapshots.EPOCH]
         copied = {
             key: entry.but(revision=snapshots.next_revision(before.get(key), epoch))
             for key, entry in after.items()
@@ -269,40 +295,8 @@ class Ledger(LedgerReader):
         allows a call, the ledger is then asked whether it still has that claim. So either the claim
         is in the ledger that is in use, or any later check of a restored ledger finds its copy.
         """
-        changed: dict[str, Claim] = {}  # It outlasts a try whose acknowledgement was lost.
-
-        def work(connection: Connection) -> tuple[T, list[Message]]:
-            before = self._rows.load(connection, [key], lock=True)
-            if key not in before:  # An agent that was cancelled may outlast its request's erasure.
-                return decide(TOMBSTONE, None)[1], []
-            rival = self._rows.rival(connection, key, once) if once else None
-            entry, answer = decide(before[key], rival)
-            check_transitions(before[key], entry)
-            copies = []
-            if self.journal:
-                new = [c for c in entry.claims if c.key in changed or c not in before[key].claims]
-                changed.update({claim.key: claim for claim in new})
-                if new:
-                    revision = snapshots.next_revision(before[key], connection.info[EPOCH])
-                    entry = entry.but(revision=revision)
-                    copies = snapshots.messages_for(before, {key: entry}, self.key)
-            self._rows.save(connection, before, {key: entry})
-            return answer, copies
-
-        while True:
-            answer, copies = await self.database.write(work)
-            if not (self.journal and copies):
-                return answer
-            await self.journal(copies)
-            allowing = [c for c in changed.values() if c.state == "started" or c.remote]
-            if not allowing or await self._has_claims(key, allowing):
-                return answer
-            changed.clear()
-
-    async def _has_claims(self, key: Key, wanted: Collection[Claim]) -> bool:
-        query = select(claims.c.claim).filter_by(request=self.key(*key))
-        stored = await self.database.read(lambda connection: connection.scalars(query).all())
-        return {encode(claim) for claim in wanted} <= set(stored)
+        answer: T = await self._claims.make(ClaimChange(key, decide, once, self.journal))
+        return answer
 
     async def renew(self, leases: Collection[Lease], until: Callable[[], datetime]) -> set[Lease]:
         """Extend leases, and return those that are still held.
@@ -328,7 +322,7 @@ class Ledger(LedgerReader):
         packed = {name: dumps({"value": value}) for name, value in values.items()}
 
         def add(entry: Entry, _: object) -> tuple[Entry, None]:
-            return entry.but(payloads=packed), None
+            return entry.but(payloads={**entry.payloads, **packed}), None
 
         await self.claim(key, add)
 

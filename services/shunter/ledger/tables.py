@@ -1,13 +1,15 @@
 """This module defines the ledger's tables. A test fails if they and the migrations disagree.
 
-Times are seconds since the epoch. Records are stored as the bytes that a topic would hold. `prefix`
-is the topic prefix, which keeps deployments that share a database apart. A column that can
+Times are seconds since the epoch. Records are stored as the bytes that a topic would hold, or once
+they are history, compressed. `prefix` is the topic prefix, which keeps deployments that share a
+database apart. A column that can
 hold callers' data or a secret has one of the types in `encrypted_types.py`.
 """
 
 from sqlalchemy import Column, Index, MetaData, Table, TextClause, text
 from sqlalchemy.types import BigInteger, Boolean, Double, Integer, LargeBinary, String, Text
 
+from shunter.ledger.compression import MaybeCompressed
 from shunter.ledger.encrypted_types import EncryptedBytes, EncryptedText
 
 metadata = MetaData()
@@ -31,7 +33,7 @@ requests = Table(
     Column("state", Text, nullable=False),
     Column("claims", Integer, nullable=False),  # how many, which saves most requests a query
     Column("forks", Integer, nullable=False, server_default="0"),  # how many branches it opened
-    Column("result", EncryptedBytes),
+    Column("result", MaybeCompressed),
     Column("changed_at", Double, nullable=False),  # for a tombstone, when it may be deleted
     Column("revision", BigInteger, nullable=False, server_default="0"),  # see `snapshots.py`
     Column("later", EncryptedBytes),  # see `core/later_turns.py`
@@ -53,7 +55,7 @@ branches = Table(
     Column("prefix", Text, nullable=False),
     Column("version", Integer, nullable=False),
     Column("state", Text, nullable=False),
-    Column("record", EncryptedBytes, nullable=False),
+    Column("record", MaybeCompressed, nullable=False),
     Column("since", Double, nullable=False),
     Column("due", Double),
     Column("awaits", Text),  # a hash of the address of the signal that it waits for
@@ -337,7 +339,7 @@ events = Table(
     Column("request_id", Text, primary_key=True),
     Column("tenant", Text, primary_key=True),
     Column("last", Integer, primary_key=True, autoincrement=False),  # the last line's position
-    Column("lines", EncryptedBytes, nullable=False),
+    Column("lines", MaybeCompressed, nullable=False),
 )
 
 # This holds sums over a minute or an hour. An empty tenant or agent stands for all of them.

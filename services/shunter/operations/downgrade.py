@@ -8,6 +8,8 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
+from operator import eq
 
 from sqlalchemy import func, literal, select, tuple_
 
@@ -21,6 +23,8 @@ from shunter.core.last_release_models import TABLES, VALUES
 from shunter.core.ledger_entry import Entry, Key
 from shunter.errors import ShunterError
 from shunter.ledger import purge
+from shunter.ledger.column_rewrites import rewrite
+from shunter.ledger.compression import MARKER, MaybeCompressed
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import (
     branches,
@@ -86,8 +90,17 @@ async def downgrade(
                 f"{kept} of the ended requests cannot be removed, since the outcome of a side "
                 "effect is unknown. Start this version again, and resolve them."
             )
+        await _decompress(ledger)
         await ledger.database.admit_code_since(last_release.REVISION)
     return len(plan.to_forget)
+
+
+async def _decompress(ledger: Ledger) -> None:
+    """Store all that is compressed as plain JSON, which is what reading its column gives."""
+    for column in (c for table in metadata.sorted_tables for c in table.c):
+        if isinstance(column.type, MaybeCompressed):
+            first = func.substr(column, 1, len(MARKER))
+            await rewrite(ledger.database, column, partial(eq, first, MARKER), column)
 
 
 async def _processes(plan: Downgrade) -> AsyncIterator[str]:

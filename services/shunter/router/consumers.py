@@ -39,8 +39,8 @@ from shunter.runtime.outbox import Outbox
 from shunter.system.outage_retry import OutageRetry
 
 # The batch is smaller than other services', so that a backlog of new requests gives way to those
-# that are under way.
-_AT_ONCE = 128
+# that are under way. An agent has this many slots by default, so a whole batch can start at once.
+_AT_ONCE = 100
 
 Detector = Callable[[], IntentDetector]
 """This returns the intent detector that was fitted to the catalog in force."""
@@ -149,7 +149,7 @@ class RequestConsumer(GuardedConsumer[Request]):
             return found
 
         limited = admitting if detector.catalog.policy.tenants else None
-        decided = await ledger.change(edits, ctx, limited, from_callers=True)
+        decided = await self._outbox.shortcuts.change(edits, ctx, limited, from_callers=True)
         self._judge_calls.begin(decided, detector)
         return decided
 
@@ -236,7 +236,7 @@ class RoutingConsumer(Consumer[Verdict]):
 
     def __init__(self, outbox: Outbox, detector: Detector) -> None:
         super().__init__(outbox.view)
-        self._ledger, self._detector = outbox.ledger, detector
+        self._shortcuts, self._detector = outbox.shortcuts, detector
         self._judge_calls = JudgeCalls(outbox)
 
     async def close(self) -> None:
@@ -258,7 +258,7 @@ class RoutingConsumer(Consumer[Verdict]):
             edit_of(verdict.packet, partial(admission.reroute, verdict, goals.get(n)))
             for n, (_, verdict) in enumerate(batch)
         ]
-        decided = await self._ledger.change(edits, with_catalog_of(detector, self.ctx))
+        decided = await self._shortcuts.change(edits, with_catalog_of(detector, self.ctx))
         self._judge_calls.begin(decided, detector)
         return decided
 

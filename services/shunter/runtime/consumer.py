@@ -12,6 +12,7 @@ from shunter.contracts.packet import Packet
 from shunter.contracts.verdict import Verdict
 from shunter.core.dead_letters import CRASHED, dead_letter, dead_letter_and_hold
 from shunter.core.decision import Decision, DecisionContext
+from shunter.core.edits import Decide
 from shunter.core.message import Delivery
 from shunter.core.screening import Screening
 from shunter.ledger.store import Decided
@@ -93,6 +94,17 @@ class Consumer(ABC, Generic[R]):
         `decide` then gets the record alone, in any order, and must not change the ledger.
         """
         return None
+
+    def take_shortcuts(self, records: Sequence[R]) -> Sequence[tuple[R, Decide]]:
+        """Return those of the records to serve in the transaction that made them, and how.
+
+        It is called inside that transaction, perhaps on another thread, and may not wait. Each
+        decision must check the fence, and return an entry. See `shortcuts.py`.
+        """
+        return []
+
+    def end_shortcuts(self, taken: Sequence[Decide], decided: Decided) -> None:
+        """Act on the decisions that were stored, once the transaction has ended or failed."""
 
     async def close(self) -> None:
         """End whatever the consumer began beside the loop. It is called when the loop stops."""

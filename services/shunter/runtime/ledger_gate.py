@@ -18,7 +18,8 @@ from shunter.bus.interface import History
 from shunter.contracts import topics
 from shunter.errors import LedgerUnusable, ShunterError
 from shunter.ledger import checkpoint
-from shunter.ledger.store import EPOCH, UNCONFIRMED_SECONDS, Ledger
+from shunter.ledger.snapshots import EPOCH
+from shunter.ledger.store import UNCONFIRMED_SECONDS, Ledger
 from shunter.runtime.journal_check import EVENTS, JournalCheck
 
 T = TypeVar("T")

@@ -26,6 +26,7 @@ from shunter.observability.meter import Meter
 from shunter.observability.tracing import Tracing
 from shunter.runtime.cluster_view import ClusterView
 from shunter.runtime.ledger_gate import LedgerGate
+from shunter.runtime.shortcuts import Shortcuts
 from shunter.system.batch_isolation import describe_failure, isolate_failures
 from shunter.system.progress import one_round
 
@@ -45,6 +46,9 @@ class Outbox:
     """It is None on the embedded bus, whose records go back in time together with the ledger."""
     _receipts: set[str] = field(default_factory=set)
 
+    def __post_init__(self) -> None:
+        self.shortcuts = Shortcuts(self.view, self.ledger)
+
     async def publish(self, decided: Decided, began: datetime, source: str | None = None) -> bool:
         """Publish the decisions' messages, then queue their outbox row for deletion.
 
@@ -60,6 +64,7 @@ class Outbox:
             messages = [m for m in messages if m.topic != EVENTS.name]
         if messages and messages[0].topic == JOURNAL.name:
             messages = await self._after_journal(messages, decided.receipt, began)
+        decided.journalled.set()
         _, refused = await isolate_failures(messages, self.bus.publish)
         for message, error in refused:
             if decided.receipt is None:

@@ -173,10 +173,12 @@ class Node:
     async def _run(self, consumer: Consumer[Any]) -> None:
         loop = self.loops[consumer.name] = await ConsumerLoop.join(consumer, self.outbox)
         loop.task.add_done_callback(self.tasks.check)
+        self.outbox.shortcuts.add(consumer)
 
     async def _stop(self, names: list[str], *, linger: bool = False) -> None:
         loops = [self.loops.pop(topic) for topic in names if topic in self.loops]
-        await asyncio.gather(*(loop.stop(linger=linger) for loop in loops))
+        stops = [loop.stop(linger=linger) for loop in loops]
+        await asyncio.gather(self.outbox.shortcuts.remove(names), *stops)
 
     async def _follow_catalogs(self, catalogs: TopicReader) -> None:
         """Put each newly published catalog in force, unless a service cannot use it."""

@@ -1,9 +1,10 @@
 """The validator's service: it checks each agent's report, and runs users' own validators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 from shunter.catalog.code_loader import CodeLoader
 from shunter.contracts import topics
@@ -12,7 +13,10 @@ from shunter.contracts.catalog import Catalog
 from shunter.contracts.codec import Unreadable, decode
 from shunter.contracts.packet import MAIN, Packet
 from shunter.contracts.report import Answer, Escalation, Failure, Report
-from shunter.core.decision import Decision, DecisionContext
+from shunter.core import fence
+from shunter.core.decision import NOTHING, Decision, DecisionContext
+from shunter.core.edits import Decide
+from shunter.core.ledger_entry import Entry
 from shunter.core.message import Delivery
 from shunter.ledger.store import Decided, Ledger
 from shunter.runtime.cluster_view import ClusterView
@@ -60,6 +64,10 @@ class ReportConsumer(Consumer[Packet]):
         ctx = self.ctx()
         return Decided.of([await self._decide(p, r, ctx) for _, p in batch if (r := p.step.report)])
 
+    def take_shortcuts(self, records: Sequence[Packet]) -> Sequence[tuple[Packet, Decide]]:
+        """Take the reports that no code of the user's has to see."""
+        return [(p, partial(_check_in_place, p)) for p in records if self.lane(p) is None]
+
     async def _decide(self, packet: Packet, report: Report, ctx: DecisionContext) -> Decision:
         catalog, report = ctx.catalog, await self._whole(packet, report)
         failure = failure_of(packet, report, await self._made(packet, report, catalog), ctx)
@@ -78,20 +86,16 @@ class ReportConsumer(Consumer[Packet]):
 
     async def _made(self, packet: Packet, report: Report, catalog: Catalog) -> set[str]:
         """Return the tools that have taken effect. A step's packet lists only its own."""
-        made = {effect.tool for effect in packet.effects if effect.status == "done"}
-        made |= {call.tool for call in report.calls if call.ok}
+        made = _made_by_branch(packet, report)
         if packet.branch != MAIN and false_success.unbacked(report.action, made, catalog):
             for entry in (await self._ledger.read([packet.key])).values():
-                made |= {claim.tool for claim in entry.claims if claim.state == "done"}
+                made |= _made_by_request(entry)
         return made
 
     async def _whole(self, packet: Packet, report: Report) -> Report:
         """Fetch the report's answer if it was stored by reference."""
-        if not (isinstance(report.action, Answer) and (key := report.action.stored)):
-            return report
-        found = await self._ledger.fetch(packet.key, [key])
-        text, output = found.get(key) or (report.action.text, None)
-        return report.but(action=Answer(text=text, output=output))
+        keys = _stored_apart(report)
+        return _with_answer(report, await self._ledger.fetch(packet.key, keys)) if keys else report
 
     async def _objection(
         self, packet: Packet, report: Report, catalog: Catalog, words: Words
@@ -106,6 +110,38 @@ class ReportConsumer(Consumer[Packet]):
             if reason := reason_to_refuse(name, ending.value):
                 return Failure(kind="quality", reason="validator_refused", detail=clip(reason))
         return None
+
+
+def _check_in_place(packet: Packet, entry: Entry | None, ctx: DecisionContext) -> Decision:
+    """Check a report in the transaction that stores it, where its whole entry is at hand."""
+    if not fence.admits(entry, packet, "reported") or (report := packet.step.report) is None:
+        return NOTHING
+    if keys := _stored_apart(report):
+        report = _with_answer(report, entry.fetch(keys))
+    made = _made_by_branch(packet, report) | _made_by_request(entry)
+    send, _, outcomes, _ = check_report(packet, report, failure_of(packet, report, made, ctx), ctx)
+    return Decision(send, entry, outcomes)
+
+
+def _stored_apart(report: Report) -> list[str]:
+    action = report.action
+    return [action.stored] if isinstance(action, Answer) and action.stored else []
+
+
+def _with_answer(report: Report, found: Mapping[str, Any]) -> Report:
+    """Put a stored answer in the place of its reference, or else the beginning that it has."""
+    assert isinstance(report.action, Answer)
+    text, output = found.get(report.action.stored or "") or (report.action.text, None)
+    return report.but(action=Answer(text=text, output=output))
+
+
+def _made_by_branch(packet: Packet, report: Report) -> set[str]:
+    made = {effect.tool for effect in packet.effects if effect.status == "done"}
+    return made | {call.tool for call in report.calls if call.ok}
+
+
+def _made_by_request(entry: Entry) -> set[str]:
+    return {claim.tool for claim in entry.claims if claim.state == "done"}
 
 
 def _is_for_validators(packet: Packet, catalog: Catalog) -> bool:

@@ -58,10 +58,12 @@ class Leases:
         self._turn = branch, now + self._view.catalog.policy.lease
         return True
 
-    async def work(self, run: Run) -> None:
+    async def work(self, run: Run, after: asyncio.Event | None = None) -> None:
         """Run the agent and queue its report. The lease is renewed until the report is stored."""
         self._leased[run] = asyncio.get_running_loop().time()
         try:
+            if after:
+                await after.wait()
             self._reports.put_nowait((run, await run.report()))
         except BaseException:
             del self._leased[run]  # so the lease expires, and the keeper takes over
@@ -102,7 +104,7 @@ class Leases:
                 lease_decisions.finish, run.packet, report, calls, run.ended_at, waited=run.waited
             )
             edits.append(edit_of(run.packet, run.call_log.telling(finish)))
-        change = partial(self._ledger.change, ctx=self._ctx)
+        change = partial(self._outbox.shortcuts.change, ctx=self._ctx)
         decided, failed = await isolate_failures(edits, change)
         for ((_, request_id), _), error in failed:
             log.error("%s", describe_failure(f"The report on {request_id}", error))

@@ -1,7 +1,7 @@
 """This module keeps the slots of one agent in one worker, and begins a run in each."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from functools import partial
@@ -30,6 +30,8 @@ class Slots:
         self.working: set[asyncio.Task[None]] = set()
         self.lock = asyncio.Lock()
         """Hold this from counting the free slots until the runs have begun."""
+        self.reserved: set[object] = set()
+        """A token for each slot that another role's transaction is taking a lease for."""
         self._changed = asyncio.Event()
         self._run_times = RunTimes()
 
@@ -40,12 +42,24 @@ class Slots:
 
     @property
     def free(self) -> int:
-        return max(0, self.capacity - self.taken)
+        return max(0, self.capacity - len(self.reserved) - self.taken)
+
+    def reserve(self, tokens: Sequence[object]) -> int:
+        """Reserve a slot for as many of the first tokens as possible, and return how many.
+
+        This may run on SQLite's thread. It reserves before it looks at the lock, and whoever takes
+        the lock counts afterwards, so no slot is given twice.
+        """
+        self.reserved.update(wanted := tokens[: self.free])
+        if self.lock.locked() or len(self.reserved) + self.taken > self.capacity:
+            self.reserved.difference_update(wanted)
+            return 0
+        return len(wanted)
 
     @property
     def are_stuck(self) -> bool:
         """Whether every slot is held by a thread that has outlived its timeout."""
-        return not self.free and not self.working
+        return not (self.free or self.working or self.reserved)
 
     def run_time(self) -> RunTime:
         return self._run_times.estimate(self._view.clock(), self._view.catalog.policy.window)
@@ -60,13 +74,13 @@ class Slots:
         self._changed.set()
         self._changed = asyncio.Event()
 
-    def begin(self, decided: Decided) -> None:
-        """Begin a run for each lease that these decisions took."""
+    def begin(self, decided: Decided, after: asyncio.Event | None = None) -> None:
+        """Begin a run for each lease that these decisions took. Its agent waits for `after`."""
         for decision in decided.decisions:
             if decision.entry and decision.entry.branch.state == "running":
                 run = self._new_run(decision.entry)
                 self.taken += 1
-                task = self.track(self._leases.work(run))
+                task = self.track(self._leases.work(run, after))
                 task.add_done_callback(partial(self._time, run, decision.entry.branch.since))
                 task.add_done_callback(partial(self._release, run))
 

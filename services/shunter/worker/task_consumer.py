@@ -15,7 +15,7 @@ from shunter.contracts.heartbeat import Load
 from shunter.contracts.packet import Packet
 from shunter.contracts.verdict import Lookup
 from shunter.core import held_tasks
-from shunter.core.edits import Decide, Edit, edit_of
+from shunter.core.edits import Decide, edit_of
 from shunter.core.ledger_entry import Entry
 from shunter.core.message import Delivery
 from shunter.core.rules.shedding import RunTime
@@ -128,7 +128,7 @@ class TaskConsumer(Consumer[Packet | Lookup]):
             edits = [
                 edit_of(packet, partial(lease_decisions.hold, self.agent, packet, offset))
                 if full or is_limited
-                else self._start(packet, run_time)
+                else edit_of(packet, self._start(packet, run_time))
                 for (offset, packet), is_limited in zip(tasks, limited, strict=True)
             ]
             decided = await self._ledger.change(edits, self.ctx)
@@ -140,11 +140,35 @@ class TaskConsumer(Consumer[Packet | Lookup]):
                 self._slots.track(self._undos.run(lookup) if lookup.undo else self._look_up(lookup))
         return decided
 
-    def _start(self, packet: Packet, run_time: RunTime) -> Edit:
+    def take_shortcuts(self, records: Sequence[Packet | Lookup]) -> Sequence[tuple[Packet, Decide]]:
+        """Start tasks in the free slots, unless others are waiting or a scheduler should choose."""
+        if self.backlog.is_holding or self._behind_since is not None:
+            return []
+        ctx = self.ctx()
+        tasks = [
+            packet
+            for packet in records
+            if isinstance(packet, Packet)
+            and held_tasks.rate_limit(packet, ctx) is None
+            and not lease_decisions.is_suspect(packet, ctx)
+        ]
+        queues = {(packet.request.priority, packet.request.tenant) for packet in tasks}
+        if len(queues) > 1 and len(tasks) > self._slots.free:
+            return []
+        starts = [self._start(packet, RunTime()) for packet in tasks]  # They have not waited.
+        return list(zip(tasks, starts[: self._slots.reserve(starts)], strict=False))
+
+    def end_shortcuts(self, taken: Sequence[Decide], decided: Decided) -> None:
+        # The transaction may have admitted these requests, which the journal has to hear of first.
+        self._slots.begin(decided, after=decided.journalled)
+        self._slots.reserved.difference_update(taken)
+        self._slots.wake()
+
+    def _start(self, packet: Packet, run_time: RunTime) -> Decide:
         attempt = lease_decisions.LeaseAttempt(
             self.view.process, self.agent, packet, self._may_start
         )
-        return edit_of(packet, partial(lease_decisions.unless_doomed, attempt, packet, run_time))
+        return partial(lease_decisions.unless_doomed, attempt, packet, run_time)
 
     def _attempt_held(self, task: HeldTask) -> Decide:
         return lease_decisions.HeldAttempt(

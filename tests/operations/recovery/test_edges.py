@@ -265,6 +265,7 @@ async def test_a_task_whose_lease_alone_was_lost_is_sent_again(site):
         return "Hello."
 
     await site.start()
+    await site.node.outbox.shortcuts.remove(["tasks.chat"])
     site.bus.before_journalling = dump_it_queued
     assert (await site.client.run("go", intent="chat")).status == "completed"
     assert runs == [1, 1]

@@ -38,6 +38,7 @@ _DEFAULTS: dict[str, Any] = {
     "heartbeat.interval.ms": 1000,
     "max.partition.fetch.bytes": 256 * 1024,  # a larger record still comes, alone
     "batch.size": 256 * 1024,
+    "compression.type": "gzip",  # Others read these topics too, and every client has this codec.
 }
 # Each of these reasons is for the settings whose names begin with one of its words.
 _OWNED = {

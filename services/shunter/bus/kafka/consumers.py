@@ -23,6 +23,9 @@ log = logging.getLogger(__name__)
 
 IDLE_FETCH_MS = 500
 _BUSY_FETCH_MS = 50
+# A record ends any fetch at once. But whatever else the consumer asks its broker has to wait for
+# the fetch, so only a topic that has long been quiet gets a long one.
+_QUIET_FETCH_MS, _QUIET_SECONDS = 3000, 10
 _SCHEMA_ID = "__value_schema_id"
 _LAG_TIMEOUT_SECONDS = 5
 _GAP_CHECK_SECONDS = 1
@@ -37,6 +40,7 @@ class KafkaReader:
         self._topic = topic
         self._signer = signer
         self._ends: dict[TopicPartition, int] = {}
+        self._last_record = time.monotonic()
 
     async def open(self, from_start: bool) -> None:
         """Note where each partition ends, and move there unless `from_start` is set."""
@@ -81,6 +85,8 @@ class KafkaReader:
             log.warning("Reading %s failed, and will be tried again: %s", self._topic, error)
             await asyncio.sleep(1)
             return []
+        self._last_record = time.monotonic() if fetched else self._last_record
+        workarounds.set_fetch_wait(self._consumer, self._fetch_wait(bool(fetched) or not limit))
         if not limit:
             # A rebalance forgets which partitions were paused. So a member with no room does not
             # pause, but seeks back to the record that it has just fetched.
@@ -96,6 +102,10 @@ class KafkaReader:
         except KeyMissing:
             self._put_back(fetched)
             raise
+
+    def _fetch_wait(self, is_busy: bool) -> int:
+        is_quiet = time.monotonic() - self._last_record > _QUIET_SECONDS
+        return _QUIET_FETCH_MS if is_quiet else IDLE_FETCH_MS
 
     def _put_back(self, fetched: Mapping[TopicPartition, list[ConsumerRecord]]) -> list[Delivery]:
         for partition, records in fetched.items():
@@ -150,11 +160,12 @@ class KafkaSubscription(KafkaReader):
             self._next_gap_check = time.monotonic() + _GAP_CHECK_SECONDS
         batch = await super().poll(limit, seconds)
         self._unserved |= {delivery.partition: delivery.offset + 1 for delivery in batch}
+        return batch
+
+    def _fetch_wait(self, is_busy: bool) -> int:
         # A fetch leaves out the partitions whose records are still buffered here, and these get no
         # more until it ends. So the broker may hold a fetch only briefly while records flow.
-        busy = batch or not limit
-        workarounds.set_fetch_wait(self._consumer, _BUSY_FETCH_MS if busy else IDLE_FETCH_MS)
-        return batch
+        return _BUSY_FETCH_MS if is_busy else super()._fetch_wait(is_busy)
 
     async def _commit_past_gaps(self) -> None:
         """Commit the consumer's position in each partition whose polled records are all served.

@@ -38,7 +38,7 @@ _MARK_BYTES = 8
 
 class Writer:
     def __init__(self, database: Database, prefix: str) -> None:
-        self._prefix = prefix
+        self._prefix, self._compressed = prefix, database.compressed
         dialect = database.dialect
         self._lock = (
             select(summaries)
@@ -103,7 +103,8 @@ class Writer:
             if lines:
                 name = {"prefix": self._prefix, "tenant": key[0], "request_id": key[1]}
                 (changed if key in known else new).append(name | _row(summary, seen, counted))
-                stored.append(name | {"last": len(seen) // _MARK_BYTES, "lines": b"\n".join(lines)})
+                packed = self._compressed(b"\n".join(lines))
+                stored.append(name | {"last": len(seen) // _MARK_BYTES, "lines": packed})
         sums = {"counts": self._counts(added + unstored), "usage": used.rows(self._prefix)}
         marks = list(marked.values())
         self._write(connection, new=new, changed=changed, stored=stored, purged=marks, **sums)
