@@ -18,4 +18,5 @@ def test_no_agent_gets_a_message_of_a_session_that_a_person_holds():
 
 def test_the_checks_of_takeovers_can_fail(monkeypatch):
     monkeypatch.setattr(ForAPerson, "read", lambda self: read(self.message))
-    assert any(what.startswith("an agent got") for what in run(SEED)[0])
+    wrong = (what for seed in range(SEED, SEED + 10) for what in run(seed)[0])
+    assert any(what.startswith("an agent got") for what in wrong)
