@@ -3,7 +3,6 @@
 import time
 from statistics import median, quantiles
 
-from benchmarks.peers import RELEASE
 from benchmarks.routing.data import DEFAULT_ENCODER, load
 from benchmarks.routing.speed import rates
 from benchmarks.speed.figures import Figure
@@ -11,6 +10,7 @@ from benchmarks.speed.programs import desk
 from benchmarks.speed.subjects import Drained, Shunter
 from shunter.classifier.encoder import load_encoder
 from tests.infrastructure import LocalJaeger
+from tests.infrastructure.commits import RELEASE
 from tests.processes.deployment import ROLES
 
 ROUNDS = 3
