@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import random
 import subprocess
 from datetime import UTC, datetime
 from itertools import cycle
@@ -174,7 +175,7 @@ async def test_a_bad_reply_topic_holds_up_only_its_replies_which_outlive_the_rou
     app = desk(runs, tickets=mapped(tickets, reply_to=their("replies")))
     await rig.serve(app, "worker,validator,keeper")
     async with rig.node(app, "router"):
-        for body in ("one", "x" * 5000, "two"):
+        for body in ("one", "big" + random.Random(0).randbytes(4000).hex(), "two"):  # even in gzip
             await foreign.send(tickets, {"id": body[:3], "body": body})
             assert (await rig.client.wait(body[:3], tenant="acme")).answer == body
         await until(lambda: f"The topic {their('replies')} of Kafka" in caplog.text)
