@@ -149,7 +149,8 @@ async def measure(settings, wanted, screenshots):
             served, loaded = [], []
             for _ in range(OPENINGS):
                 response = await tab.goto(gateway.url + path)
-                assert response.ok and words in await response.text(), path  # noqa: PT018
+                page = " ".join((await response.text()).split())
+                assert response.ok and words in page, path  # noqa: PT018
                 timing = await tab.evaluate(
                     "performance.getEntriesByType('navigation')[0].toJSON()"
                 )

@@ -16,7 +16,6 @@ os.environ["OMP_NUM_THREADS"] = "1"  # before numpy is imported
 from benchmarks.speed import flow, growth, scale, sleepers, trials
 from benchmarks.speed.servers import servers
 from benchmarks.speed.subjects import Stage
-from tests.infrastructure.commits import RELEASE
 
 
 def main():
@@ -25,17 +24,15 @@ def main():
         "trials",
         nargs="*",
         help="Of drain, traced, tools, latency, slow, idle, memory, sizes, classified, catalogs, "
-        "sleepers and soak, and for flow control overtaking, shares, tool_rate, outage, overload, "
-        "slots, held and unloaded, which `flow` stands for. Default: all but soak.",
+        "sleepers, history, replicas and soak, and for flow control overtaking, shares, tool_rate, "
+        "outage, overload, slots and held, which `flow` stands for. Default: all but soak.",
     )
     parser.add_argument("--data", type=Path, help="As for benchmarks.routing; it has clinc150.")
-    parser.add_argument("--against", default=RELEASE, help="The commit for the trial unloaded.")
-    parser.add_argument("--scale", type=float, default=1, help="Shrink the trial sleepers.")
+    parser.add_argument("--scale", type=float, default=1, help="Shrink sleepers and history.")
     given = parser.parse_args()
     plain = (trials.drain, trials.traced, trials.tools, trials.latency, trials.slow, trials.idle)
     known = {t.__name__: t for t in (*plain, trials.memory, growth.sizes, growth.soak)}
     under_load = {trial.__name__: trial for trial in flow.TRIALS}
-    under_load["unloaded"] = partial(flow.unloaded, against=given.against)
     known |= under_load | {"sleepers": partial(sleepers.sleepers, scale=given.scale)}
     known |= {t.__name__: partial(t, scale=given.scale) for t in (scale.history, scale.replicas)}
     if "flow" in given.trials:

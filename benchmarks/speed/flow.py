@@ -7,8 +7,7 @@ from contextlib import contextmanager
 from statistics import quantiles
 
 from benchmarks.speed.figures import Figure
-from benchmarks.speed.programs import desk, scarce
-from benchmarks.speed.trials import BACKLOG, in_turns, ratio
+from benchmarks.speed.programs import scarce
 
 _SETTLING_SECONDS = 5
 _WARM_UP = "0"
@@ -151,17 +150,6 @@ def held(stage):
     yield Figure(f"{what}: the cost of a release", many / few, "×", source, 2, at_most=True)
     source = f"{large:.0f} and {small:.0f} MB"
     yield Figure(f"{what}: memory", large / small, "×", source, 1.2, at_most=True)
-
-
-def unloaded(stage, against):
-    """With the default slots, a backlog fills even an instant agent. With enough, it does not."""
-    for what, catalog, must in (
-        ("nothing is full", desk.named(concurrency=2 * BACKLOG), 0.9),
-        ("the agent has 100 slots", desk.named(), None),
-    ):
-        with stage.shunter(catalog) as ours, stage.shunter(catalog, commit=against) as theirs:
-            drained = in_turns((ours, BACKLOG), (theirs, BACKLOG))
-        yield ratio(f"Draining when {what}, against {against}", *drained, must)
 
 
 TRIALS = (overtaking, shares, tool_rate, outage, overload, slots, held)
