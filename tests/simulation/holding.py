@@ -14,6 +14,11 @@ def waiting_is_not_failing(case):
         for held, then in pairwise(event for event in case.path if event.branch == branch):
             if held.type != "delayed" or "priority" not in held.data:
                 continue
+            # A task that is suspected of crashing workers may be released and then deferred to its
+            # topic, where `pickup` applies. That takes a version, and has no event.
+            was_deferred = then.version == held.version + 2
+            if was_deferred and then.data.get("reason") == "not_picked_up":
+                continue
             if then.type in ("overdue", "fell_back", "waited"):
                 yield f"it was held, and then came to {then.summary}"
             ran_out = then.data.get("shed") or then.data.get("reason") == "deadline_exceeded"
