@@ -25,6 +25,7 @@ from shunter.errors import ShunterError
 from shunter.ledger import purge
 from shunter.ledger.column_rewrites import rewrite
 from shunter.ledger.compression import MARKER, MaybeCompressed
+from shunter.ledger.paging import pages
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import (
     branches,
@@ -42,7 +43,6 @@ from shunter.router.request_formats import RequestParser
 from shunter.server.upgrade import is_old, listed, refuse_if_shared, running
 from shunter.worker import effect_keys
 
-_PAGE = 500
 # Rows in any other new table stand in the way.
 _HARMLESS_TABLES = """
     sign_ins usage purged_events catalogs checkpoints replays
@@ -151,19 +151,14 @@ def _has_a_folded_key(entry: Entry, catalog: Catalog | None) -> bool:
 async def _entries(ledger: Ledger) -> AsyncIterator[tuple[Key, Entry, set[str]]]:
     """Yield each request's key and entry, and the types of its events that are new."""
     ours = (branches.c.request == requests.c.key) & branches.c.prefix.in_(ledger.on_either_bus)
-    page = (
-        select(*requests.c["key", "tenant", "request_id"])
-        .where(select(branches).where(ours).exists())
-        .order_by(requests.c.key)
-        .limit(_PAGE)
-    )
-    ahead = page
-    while rows := await ledger.database.read(lambda c: c.execute(ahead).all()):  # noqa: B023
-        keys = [(row.tenant, row.request_id) for row in rows]
+    query = select(*requests.c["key", "tenant", "request_id"])
+    query = query.where(select(branches).where(ours).exists())
+    async for rows in pages(ledger.database, query, [requests.c.key], lambda _, rows: rows):
+        if not (keys := [(row.tenant, row.request_id) for row in rows]):
+            return
         new_events = await _new_events(ledger, keys)
         for key, entry in (await ledger.read(keys)).items():
             yield key, entry, new_events[key]
-        ahead = page.where(requests.c.key > rows[-1].key)
 
 
 async def _new_events(ledger: Ledger, keys: list[Key]) -> defaultdict[Key, set[str]]:
