@@ -16,7 +16,7 @@ from shunter.contracts.codec import explain
 from shunter.errors import ShunterError
 from shunter.gateway.settings import is_loopback
 from shunter.system import credentials
-from shunter.system.listeners import listen
+from shunter.system.listeners import SERVER_OPTIONS, listen
 
 log = logging.getLogger(__name__)
 
@@ -42,12 +42,7 @@ def serve(
     function_checks.refuse_unless_unary(name, function, "a Task")
     config = uvicorn.Config(
         create_app(function, access, timeout),
-        ws="none",
-        log_config=None,
-        log_level="error",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
+        **SERVER_OPTIONS,
     )
     with _listen(host, port) as listener:
         shown = f"[{host}]" if ":" in host else host

@@ -19,7 +19,7 @@ from shunter.gateway.app import create_app
 from shunter.gateway.service import GatewayService
 from shunter.gateway.settings import DEFAULT_PORT, AccessFile, GatewaySettings, Limits, is_loopback
 from shunter.server.node import Node
-from shunter.system.listeners import listen
+from shunter.system.listeners import SERVER_OPTIONS, listen
 
 if TYPE_CHECKING:
     from shunter.gateway.authentication import Authenticator
@@ -45,12 +45,7 @@ class Port:
         app = create_app(node, service, self.authenticator, gateway=self.gateway, only_local=local)
         config = uvicorn.Config(
             app,
-            ws="none",
-            log_config=None,
-            log_level="error",
-            access_log=False,
-            proxy_headers=False,
-            server_header=False,
+            **SERVER_OPTIONS,
             timeout_keep_alive=75,  # beyond the minute for which load balancers keep a connection
             timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
         )

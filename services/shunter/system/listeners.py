@@ -1,6 +1,17 @@
 """This module opens the port on which an HTTP server listens."""
 
 import socket
+from typing import Any
+
+SERVER_OPTIONS: dict[str, Any] = {
+    "ws": "none",
+    "log_config": None,
+    "log_level": "error",
+    "access_log": False,
+    "proxy_headers": False,
+    "server_header": False,
+}
+"""These are the settings of uvicorn that all of Shunter's HTTP servers share."""
 
 
 def listen(host: str, port: int) -> socket.socket:
