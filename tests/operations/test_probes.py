@@ -19,11 +19,16 @@ def _sooner(monkeypatch):
     monkeypatch.setattr(health, "_STALL_LEASES", 1)
 
 
-async def answers(port, path, code):
-    """Wait for a probe to give that code, and return its problems."""
+async def answers(port, path, code, problem=None):
+    """Wait for a probe to give that code, and that problem if one is named. Return its problems.
+
+    An outage may first show as another problem: the check that follows each failed connection.
+    """
 
     async def gives():
-        return answer if (answer := await port.get(path)).status_code == code else None
+        answer = await port.get(path)
+        has_problem = problem is None or problem in answer.json()["problems"]
+        return answer if answer.status_code == code and has_problem else None
 
     return (await until(gives)).json()["problems"]
 
@@ -103,7 +108,7 @@ async def test_an_outage_fails_readiness_and_not_liveness(own_kafka, own_postgre
             await answers(port, "/readyz", 200)
             server.pause()
             try:
-                assert f"the {name} is away" in await answers(port, "/readyz", 503)
+                await answers(port, "/readyz", 503, f"the {name} is away")
                 assert (await scrape(port))("reachable", dependency=name) == 0
                 began = node.view.clock()
                 while (node.view.clock() - began).total_seconds() < 3:  # a stall's worth
@@ -152,7 +157,7 @@ async def test_a_read_only_ledger_fails_readiness_and_doctor_and_not_liveness(
         await answers(port, "/readyz", 200)
         read_only("on")
         try:
-            assert "the ledger is read-only" in await answers(port, "/readyz", 503)
+            await answers(port, "/readyz", 503, "the ledger is read-only")
             began = node.view.clock()
             found = {finding.check: finding async for finding in run_checks(settings, None)}
             assert "read-only" in found["ledger"].fix
