@@ -29,7 +29,7 @@ def terminal(default_encoder, tmp_path):
 GUIDES = {
     "encrypt-data": ["Rotate the key"],
     "erase-a-person": [],
-    "limit-retention": [],
+    "limit-retention": ["Expire by dropping partitions"],
     "monitor": ["Rates"],
     "move-the-event-index": [],
     "replay-requests": [],

@@ -35,6 +35,7 @@ IN_THE_CLEAR = {
     "purged_events": "request prefix seen counted",
     "index_pairing": "ledger database",
     "index_removals": "id prefix",
+    "history": "request prefix",
     "log": "topic key traceparent",
     "version": "version_num",
     "catalogs": "prefix version by catalog",

@@ -10,6 +10,8 @@ from shunter.contracts.catalog_section import Section
 _DAY = 86400
 # The `dead-letters` topic keeps a record for 14 days, and one may be replayed from there.
 _LEAST_ID_DAYS = 15
+# A query of the event index looks into every partition.
+_HOUR, _MOST_PARTITIONS = 3600, 32
 
 
 class Range(Section):
@@ -86,6 +88,10 @@ class Retention(Section):
     """
     signals: Duration = 7 * _DAY
     """How long a signal is kept for a request to claim it. After that it is dropped."""
+    partition: Duration | None = None
+    """On PostgreSQL, history is stored in table partitions that each cover this long, and expires
+    when one is dropped. It must be whole hours, and `requests` must be 1 to 32 times as long.
+    """
 
     @model_validator(mode="before")
     @classmethod
@@ -98,5 +104,16 @@ class Retention(Section):
             raise ValueError(
                 f"ids must be at least {_LEAST_ID_DAYS}d, and no less than requests, "
                 "or a replayed record could run again"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _partitions_are_few(self) -> Self:
+        if (each := self.partition) is None:
+            return self
+        if each % _HOUR or not each <= self.requests <= each * _MOST_PARTITIONS or not each:
+            raise ValueError(
+                "partition must be whole hours, no longer than requests, and at least "
+                f"1/{_MOST_PARTITIONS} of that, such as 3d for 30d"
             )
         return self

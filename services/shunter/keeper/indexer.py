@@ -12,10 +12,12 @@ from shunter.contracts import topics
 from shunter.contracts.codec import Unreadable, decode
 from shunter.contracts.event import Event
 from shunter.core.message import Delivery
+from shunter.ledger import partitions
 from shunter.ledger.index import removals
 from shunter.ledger.index.store import Index
 from shunter.ledger.index_database import IndexUnavailable
 from shunter.ledger.store import Decided, Ledger
+from shunter.ledger.tables import summaries
 from shunter.runtime.cluster_view import ClusterView
 from shunter.runtime.consumer import Consumer
 from shunter.system.batch_isolation import describe_failure, isolate_failures
@@ -49,7 +51,8 @@ class Indexer(Consumer[Event]):
 
     async def decide(self, batch: Sequence[tuple[Delivery, Event]]) -> Decided:
         events = [(event, delivery.value or b"") for delivery, event in batch]
-        await _wait_out_outage(partial(self._index.add, events))
+        period = self.view.catalog.policy.retention.partition
+        await _wait_out_outage(partial(self._index.add, events, period))
         self._caught_up = len(batch) < BATCH
         return Decided([], [])
 
@@ -83,6 +86,10 @@ async def rebuild(bus: Bus, ledger: Ledger, *, afresh: bool = False) -> tuple[in
         ledger.index_database.require(pairing)
         await ledger.index_database.reach(pairing, may_replace=afresh)
         await removals.copy_marks(ledger)
+    # What was purged from a partition has no mark, so emptying the index lets it come back.
+    is_partitioned = await removals.has_dropped(ledger) or await ledger.index_database.read(
+        lambda connection: bool(partitions.of(connection, summaries, ledger.prefix))
+    )
     if afresh:
         # The topic is opened before clearing, to be sure that it can be read. It is opened again
         # afterwards, so that the backlog includes every event that was cleared.
@@ -93,7 +100,7 @@ async def rebuild(bus: Bus, ledger: Ledger, *, afresh: bool = False) -> tuple[in
         totals = await add_all(reader.backlog(), index)
     finally:
         await reader.close()
-    if pairing:
+    if pairing or is_partitioned:
         await removals.remove_strays(ledger)
     return totals
 
@@ -113,7 +120,7 @@ async def add_all(deliveries: AsyncIterator[Delivery], index: Index) -> tuple[in
 
 
 async def _add(index: Index, batch: Sequence[tuple[Event, bytes]]) -> int:
-    added, failed = await isolate_failures(batch, index.add)
+    added, failed = await isolate_failures(batch, partial(index.add, alone=True))
     for (event, _), error in failed:
         log.warning("Passing over the event %s: %s", event.id, describe_failure("the index", error))
     return sum(added)

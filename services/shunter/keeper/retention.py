@@ -5,7 +5,7 @@ import logging
 from datetime import datetime, timedelta
 
 from shunter.errors import LedgerUnusable
-from shunter.ledger import held_queues, lasting_claims, purge, replayed_letters
+from shunter.ledger import expiry, held_queues, lasting_claims, purge, replayed_letters
 from shunter.ledger.erasure.remnants import Remnants
 from shunter.ledger.file_stores import StoreUnavailable
 from shunter.ledger.index import removals
@@ -51,6 +51,7 @@ async def purge_expired(view: ClusterView, ledger: Ledger) -> None:
         log.debug("%d ended requests have left the ledger", removed)
     if catalog:
         await lasting_claims.hash_those_kept_whole(ledger, catalog)
+    await expiry.expire_packets(ledger, now, ended_by, retention.partition)
     await purge.purge_records(ledger, ended_by)
     await purge.purge_ids(ledger, now, retention.ids)
     if expired := await SignalStore(ledger).purge(now, retention.ids):
@@ -60,6 +61,7 @@ async def purge_expired(view: ClusterView, ledger: Ledger) -> None:
     await replayed_letters.forget(ledger, long_ago)
     try:
         await _purge_index(ledger, long_ago)
+        await expiry.expire_events(ledger, now, ended_by, retention.partition)
     except IndexUnavailable as error:
         log.warning("What has expired leaves the event index in a later round. %s", error)
     try:

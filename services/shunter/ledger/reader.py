@@ -97,9 +97,7 @@ class LedgerReader:
 
     async def result(self, key: Key) -> Result | None:
         """Return a request's latest result, if it has one, or raise `Unreadable`."""
-        query = select(requests.c.result).filter_by(key=self.key(*key))
-        found = await self.database.read(lambda connection: connection.scalar(query))
-        return None if found is None else validate(Result, parse(found))
+        return await self.database.read(lambda connection: self._rows.result(connection, key))
 
     async def is_in_outbox(self, result: Result) -> bool:
         """Return whether the result may still be on its way to the bus."""

@@ -19,8 +19,8 @@ _MIGRATION_LOCK = 0x5348554E  # "SHUN"
 _ALEMBIC = threading.Lock()  # Alembic keeps the running migration in global variables.
 # Every other statement on a table queues behind a migration that waits for it. This is also below
 # PostgreSQL's `deadlock_timeout`, so that in a deadlock it is the migration that gives way.
-_LOCK_TIMEOUT = "500ms"
-_LOCK_NOT_AVAILABLE = ("55P03", "40P01")
+LOCK_TIMEOUT = "500ms"
+LOCK_NOT_AVAILABLE = ("55P03", "40P01")
 
 
 class Revisions(NamedTuple):
@@ -29,7 +29,7 @@ class Revisions(NamedTuple):
 
 
 class TablesBusy(Exception):
-    """A long transaction, such as a backup's, holds a table that the migration must change."""
+    """A long transaction, such as a backup's, holds a table that is to be changed."""
 
 
 def read(connection: Connection) -> Revisions:
@@ -69,7 +69,7 @@ def migrate(connection: Connection) -> Revisions:
     try:
         _run_alembic(connection, found.tables, is_in_use=is_postgres and found.tables is not None)
     except exc.DBAPIError as error:
-        if getattr(error.orig, "sqlstate", None) in _LOCK_NOT_AVAILABLE:
+        if getattr(error.orig, "sqlstate", None) in LOCK_NOT_AVAILABLE:
             raise TablesBusy from None
         raise
     finally:
@@ -95,6 +95,6 @@ def _run_alembic(connection: Connection, start: str | None, *, is_in_use: bool) 
             f"LOCK {', '.join(sorted(in_use))} IN SHARE UPDATE EXCLUSIVE MODE"
         )
         # The services lock a request before its other rows, so this order avoids most deadlocks.
-        connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{_LOCK_TIMEOUT}'")
+        connection.exec_driver_sql(f"SET LOCAL lock_timeout = '{LOCK_TIMEOUT}'")
         connection.exec_driver_sql(f"LOCK {requests.name}")
     command.upgrade(settings, "head")

@@ -17,7 +17,7 @@ from shunter.core.ledger_entry import ERASED, TOMBSTONE, Branch, Claim, Entry, K
 from shunter.core.mailbox import content_of
 from shunter.core.rules import pauses
 from shunter.core.transitions import BranchState
-from shunter.ledger import once_keys
+from shunter.ledger import history, once_keys
 from shunter.ledger.batches import Batch, Inserts, among
 from shunter.ledger.database import Database
 from shunter.ledger.hash_key import HASH_KEY_ROW
@@ -70,7 +70,7 @@ class Rows:
         return digest(self._prefix, *parts)
 
     def load(
-        self, connection: Connection, keys: Collection[Key], *, lock: bool
+        self, connection: Connection, keys: Collection[Key], *, lock: bool, again: bool = False
     ) -> dict[Key, Entry]:
         """Load the entries of these requests, and lock their rows if `lock` is set.
 
@@ -79,6 +79,9 @@ class Rows:
         """
         query = self._locked_entries if lock else self._entries
         rows = connection.execute(query, {"among": [self.key(*key) for key in keys]}).all()
+        held = ((row[0], row[at]) for row in rows for at in (5, -3) if row[4] == "ended")
+        if not (values := history.Values(connection, held)).is_complete and not (lock or again):
+            return self.load(connection, keys, lock=False, again=True)
         with_claims = [row[0] for row in rows if row[6]]
         forked = [row[0] for row in rows if row[7] and row[4] == "open"]
         made: dict[str, list[bytes]] = {}
@@ -93,6 +96,11 @@ class Rows:
         entries: dict[Key, Entry] = {}
         for key, tenant, request_id, fingerprint, state, result, _, forks, *rest in rows:
             revision, later, *main = rest
+            if state == "ended":
+                result, main[1] = (
+                    values.of(key, "result", result),
+                    values.of(key, "record", main[1]),
+                )
             try:
                 result = None if result is None else validate(Result, parse(result))
                 entry = Entry(
@@ -118,7 +126,17 @@ class Rows:
     def packet(self, connection: Connection, key: Key, branch: str) -> Packet | None:
         query = select(*_BRANCH).filter_by(request=self.key(*key), branch=branch)
         row = connection.execute(query).first()
-        return _branch(*row).packet if row else None
+        if row is None or not history.is_pointer(row.record):
+            return _branch(*row).packet if row else None
+        entry = self.load(connection, [key], lock=False).get(key)
+        return entry.packet if entry else None
+
+    def result(self, connection: Connection, key: Key) -> Result | None:
+        stored = connection.scalar(select(requests.c.result).filter_by(key=self.key(*key)))
+        if not history.is_pointer(stored):
+            return None if stored is None else validate(Result, parse(stored))
+        entry = self.load(connection, [key], lock=False).get(key)
+        return entry.result if entry else None
 
     def all_branches(
         self, connection: Connection, request_keys: Collection[str]
@@ -126,10 +144,14 @@ class Rows:
         """Return every branch of these requests, even those that are done, the main one first."""
         query = select(*branches.c["request", "branch"], *_BRANCH).order_by(branches.c.branch)
         found: defaultdict[str, dict[str, Branch]] = defaultdict(dict)
-        for key, name, *row in connection.execute(
-            query.where(branches.c.request.in_(request_keys))
-        ):
-            found[key][name] = _branch(*row)
+        query = query.where(branches.c.request.in_(request_keys))
+        for _ in range(2):
+            rows = connection.execute(query).all()
+            values = history.Values(connection, ((row.request, row.record) for row in rows))
+            if values.is_complete:
+                break
+        for key, name, state, record, *times in rows:
+            found[key][name] = _branch(state, values.of(key, "record", record), *times)
         return found
 
     def erased(self, connection: Connection, keys: Collection[Key]) -> set[Key]:
@@ -180,10 +202,12 @@ class Rows:
         before: Mapping[Key, Entry],
         after: Mapping[Key, Entry],
         output: Batch = (),
+        period: float | None = None,
     ) -> None:
         """Write the rows that differ between `before` and `after`, and the new outbox rows.
 
         A new request is a plain insert, so that of two processes that admit it, one fails.
+        With `period`, the requests that end here keep their packets and results in partitions.
         """
         rows: defaultdict[str, list[dict[str, Any]]] = defaultdict(list)
         consumed: dict[str, dict[str, Any]] = {}
@@ -219,6 +243,16 @@ class Rows:
                 for name, value in entry.payloads.items()
                 if old is None or name not in old.payloads
             ]
+        if period:
+            ended = {self.key(*key) for key, entry in before.items() if entry.state == "ended"}
+            ending = [
+                row
+                for row in (*rows["new"], *rows["changed"])
+                if row["state"] == "ended" and row["key"] not in ended
+            ]
+            history.put_away(
+                connection, self._database, self._prefix, period, ending, rows["moved"]
+            )
         # Release a key before it is retaken.
         rows["claimed"].sort(key=lambda row: row["once"] is not None)
         self._write(connection, **rows, consumed=list(consumed.values()), output=output)

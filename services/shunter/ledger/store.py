@@ -211,14 +211,15 @@ class Ledger(LedgerReader):
                 same = {k: e for k, e in before.items() if from_callers and after.get(k, e) is e}
                 if same := {key: entry for key, entry in same.items() if entry.revision}:
                     messages = snapshots.messages_for(before, same, self.key) + messages
+            period = now.policy.retention.partition
             if not stored:
-                self._rows.save(connection, before, after)
+                self._rows.save(connection, before, after, period=period)
                 return Decided(decisions, messages, None, (before, after))
             versions = [(key, e.name, e.packet.version) for key, e in after.items()]
             packed = pack(stored)
             receipt = digest(self._prefix, now.now, versions, crc32(packed))
             row = self.outbox_row(receipt, packed, now.after(UNSENT_SECONDS))
-            self._rows.save(connection, before, after, [row])
+            self._rows.save(connection, before, after, [row], period)
             return Decided(decisions, messages, receipt, (before, after))
 
         try:

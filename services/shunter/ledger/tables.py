@@ -78,6 +78,17 @@ branches = Table(
     ),
 )
 
+# This holds finished requests' packets and results. All its rows are in partitions: `history.py`.
+history = Table(
+    "shunter_history",
+    metadata,
+    Column("request", Text, primary_key=True),
+    Column("period", BigInteger, primary_key=True, autoincrement=False),  # when that ends
+    Column("prefix", Text, nullable=False),
+    Column("record", MaybeCompressed, nullable=False),
+    Column("result", MaybeCompressed, nullable=False),
+)
+
 # This holds when a task last started under the `rate` of an agent or a tenant. It is safe to lose.
 rates = Table(
     "shunter_rates",

@@ -22,10 +22,11 @@ from shunter.core import last_release
 from shunter.core.last_release_models import TABLES, VALUES
 from shunter.core.ledger_entry import Entry, Key
 from shunter.errors import ShunterError
-from shunter.ledger import purge
+from shunter.ledger import expiry, purge
 from shunter.ledger.column_rewrites import rewrite
 from shunter.ledger.compression import MARKER, MaybeCompressed
 from shunter.ledger.paging import pages
+from shunter.ledger.revisions import TablesBusy
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import (
     branches,
@@ -48,7 +49,15 @@ _HARMLESS_TABLES = """
     sign_ins usage purged_events catalogs checkpoints replays
     rates tool_permits tenants_open tenant_spending
 """.split()  # noqa: SIM905
-_CHECKED_TABLES = ("signals", "files", "file_contents", "keys", "once_keys", "index_pairing")
+_CHECKED_TABLES = (
+    "signals",
+    "files",
+    "file_contents",
+    "keys",
+    "once_keys",
+    "index_pairing",
+    "history",
+)
 
 
 @dataclass
@@ -90,9 +99,20 @@ async def downgrade(
                 f"{kept} of the ended requests cannot be removed, since the outcome of a side "
                 "effect is unknown. Start this version again, and resolve them."
             )
+        await _dissolve_partitions(ledger)
         await _decompress(ledger)
         await ledger.database.admit_code_since(last_release.REVISION)
     return len(plan.to_forget)
+
+
+async def _dissolve_partitions(ledger: Ledger) -> None:
+    try:
+        await expiry.dissolve(ledger)
+    except TablesBusy:
+        raise ShunterError(
+            "A long transaction, such as a backup, has the ledger's partitions. Run this again "
+            "once it has ended."
+        ) from None
 
 
 async def _decompress(ledger: Ledger) -> None:

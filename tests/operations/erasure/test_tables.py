@@ -10,7 +10,7 @@ DELETED = {
     name: " ".join(tables.metadata.tables[f"shunter_{name}"].c.keys())
     for name in (
         *("branches", "claims", "payloads", "files", "file_contents", "submissions"),
-        *("summaries", "events", "outbox", "index_removals"),
+        *("summaries", "events", "outbox", "index_removals", "history"),
     )
 }
 """The person's rows are deleted, whatever columns they have."""

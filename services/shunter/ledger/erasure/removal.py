@@ -12,7 +12,7 @@ from shunter.contracts.journal import Erased, JournalRecord
 from shunter.contracts.packet import Packet
 from shunter.core.ledger_entry import ERASED, Key
 from shunter.core.message import Message, pack
-from shunter.ledger import hash_key, lasting_claims, locks, purge
+from shunter.ledger import hash_key, history, lasting_claims, locks, purge
 from shunter.ledger.index import removals
 from shunter.ledger.once_keys import Hasher
 from shunter.ledger.paging import batches
@@ -62,11 +62,13 @@ def remove(connection: Connection, ledger: Ledger, erased: Erased, named: Collec
     for some in batches(erased.requests):
         _keep_once_keys(connection, ledger, some)
         purge.delete_contents(connection, some)
+        history.remove(connection, some)
         blank = purge.BLANK | {"fingerprint": ERASED, "turn": 0, "claims": 0, "forks": 0}
         blank |= {"changed_at": erased.until}
         tombstones = [blank | {"key": key} for key in some]
         connection.execute(ledger.database.upsert(requests, **blank), tombstones)
     for some in batches(erased.quoting):
+        history.bring_back(connection, ledger.database, some)
         _forget_history(connection, ledger, some)
     for some in batches(erased.signals):
         blanked = update(signals).values(address=None, signal=None, content="")

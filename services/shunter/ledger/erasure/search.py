@@ -14,13 +14,22 @@ from sqlalchemy import Connection, select
 from shunter.contracts.codec import Unreadable, decode, parse
 from shunter.contracts.event import Event
 from shunter.contracts.signal import Signal
-from shunter.core.ledger_entry import Claim, Key
+from shunter.core.ledger_entry import Branch, Claim, Key
 from shunter.core.personal_data import FieldMatcher, Lead
 from shunter.ledger import hash_key
 from shunter.ledger.once_keys import Hasher
 from shunter.ledger.paging import pages
 from shunter.ledger.store import Ledger
-from shunter.ledger.tables import claims, events, once_keys, requests, signals, summaries
+from shunter.ledger.tables import (
+    branches,
+    claims,
+    events,
+    history,
+    once_keys,
+    requests,
+    signals,
+    summaries,
+)
 
 
 async def leads(ledger: Ledger, tenant: str, matcher: FieldMatcher) -> dict[str, Lead]:
@@ -30,11 +39,22 @@ async def leads(ledger: Ledger, tenant: str, matcher: FieldMatcher) -> dict[str,
 
     def of_requests(connection: Connection, rows: Sequence[Any]) -> dict[str, Lead]:
         ours = {row.key: row for row in rows if row.key == ledger.key(tenant, row.request_id)}
-        branches, made = ledger.rows.all_branches(connection, ours), defaultdict(list)
+        held_by, made = ledger.rows.all_branches(connection, ours), defaultdict(list)
         held = select(claims.c.request, claims.c.claim).where(claims.c.request.in_(ours))
         for key, claim in connection.execute(held):
             made[key].append(claim)
-        return {r.request_id: _lead(r, branches[k], made[k], matcher) for k, r in ours.items()}
+        return {r.request_id: _lead(r, held_by[k], made[k], matcher) for k, r in ours.items()}
+
+    def of_history(_: Connection, rows: Sequence[Any]) -> dict[str, Lead]:
+        page = {}
+        for *_place, record in rows:
+            with suppress(Unreadable):  # Then nobody can tell whose it is.
+                packet = Branch("done", record, ledger.database.clock(), None).packet
+                if packet.request.tenant == tenant and packet.request_id not in found:
+                    lead = page[packet.request_id] = matcher.lead_of([packet], [])
+                    session = packet.request.session_id
+                    lead.session = session and ledger.key(tenant, session)
+        return page
 
     def of_events(connection: Connection, rows: Sequence[Any]) -> dict[str, Lead]:
         sessions = {name: session for name, session in rows if name not in found}
@@ -52,6 +72,12 @@ async def leads(ledger: Ledger, tenant: str, matcher: FieldMatcher) -> dict[str,
     stored = select(*requests.c["key", "request_id", "session", "state"]).filter_by(tenant=tenant)
     async for page in pages(ledger.database, stored, [requests.c.key], of_requests):
         found |= page
+    # A request that has been purged leaves its packet behind until its partition is dropped.
+    order, is_kept = [*history.primary_key], branches.c.request == history.c.request
+    left = select(*order, history.c.record).filter_by(prefix=ledger.prefix)
+    left = left.where(~select(branches).where(is_kept).exists())
+    async for page in pages(ledger.database, left, order, of_history):
+        found |= page
     indexed = {"prefix": ledger.prefix, "tenant": tenant}
     shown = select(*summaries.c["request_id", "session_id"]).filter_by(**indexed)
     async for page in pages(
@@ -61,10 +87,10 @@ async def leads(ledger: Ledger, tenant: str, matcher: FieldMatcher) -> dict[str,
     return found
 
 
-def _lead(row: Any, branches: dict[str, Any], stored: list[bytes], matcher: FieldMatcher) -> Lead:
+def _lead(row: Any, named: dict[str, Any], stored: list[bytes], matcher: FieldMatcher) -> Lead:
     packets, made = [], []
     with suppress(Exception):
-        packets = [branch.packet for branch in branches.values()]
+        packets = [branch.packet for branch in named.values()]
     with suppress(Exception):
         made = [Claim.model_validate(parse(claim)) for claim in stored]
     lead = matcher.lead_of(packets, made) if packets else Lead(is_unreadable=True)

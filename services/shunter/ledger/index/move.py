@@ -11,9 +11,10 @@ from typing import Any
 
 from sqlalchemy import Column, Connection, MetaData, Table, TypeDecorator, delete, select, tuple_
 
-from shunter.ledger import index_pairing
+from shunter.ledger import index_pairing, partitions
 from shunter.ledger.batches import Inserts
 from shunter.ledger.database import Database
+from shunter.ledger.index import removals
 from shunter.ledger.index_database import VARIABLE, IndexUnavailable
 from shunter.ledger.paging import pages
 from shunter.ledger.store import Ledger
@@ -35,6 +36,7 @@ async def move(ledger: Ledger, *, back: bool) -> int:
         await index.open().migrate()
     apart = await index.reach(await home.write(index_pairing.begin_move))
     source, target = (apart, home) if back else (home, apart)
+    had_partitions = await source.read(lambda connection: partitions.of(connection, summaries))
     moved = await _carry(summaries, source, target)
     for table in (events, counts, usage):
         await _carry(table, source, target)
@@ -46,6 +48,8 @@ async def move(ledger: Ledger, *, back: bool) -> int:
     else:
         await home.write(index_pairing.end_move)
     await index.refresh()
+    if had_partitions:  # What the purge has left to a partition has now arrived in no partition.
+        await removals.remove_strays(ledger)
     return moved
 
 

@@ -17,6 +17,7 @@ from shunter.core.ledger_entry import Key
 from shunter.ledger import index_pairing
 from shunter.ledger.database import Database
 from shunter.ledger.index.store import delete_requests, of_requests
+from shunter.ledger.index.writer import dropped_key
 from shunter.ledger.paging import batches, pages
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import index_removals, purged_events, requests, summaries
@@ -27,7 +28,7 @@ def purge(connection: Connection, ledger: Ledger, keys: Sequence[Key]) -> None:
     if index_pairing.read(connection):
         _note(connection, ledger, keys, ledger.database.clock().timestamp(), erased=[])
     else:
-        _remove(connection, ledger, ledger.database, keys)
+        _remove(connection, ledger, ledger.database, keys, early=False)
 
 
 def erase(
@@ -82,9 +83,14 @@ async def _act_on(ledger: Ledger, database: Database, note: Any) -> None:
         if listed["erased"]:
             _erase(connection, ledger, database, listed["erased"], named.values(), note.until)
         elif named:
-            _remove(connection, ledger, database, list(named.values()))
+            keys = list(named.values())
+            _remove(connection, ledger, database, keys, early=False)
+            left = select(*summaries.c["tenant", "request_id"])
+            left = left.where(of_requests(summaries, ledger.prefix, keys))
+            in_partitions = {ledger.key(*key) for key in connection.execute(left)}
             # After an outage, the indexer may not have reached their events yet.
-            _keep_out(connection, ledger, database, dict.fromkeys(named, note.until))
+            marks = dict.fromkeys(named.keys() - in_partitions, note.until)
+            _keep_out(connection, ledger, database, marks)
 
     await database.write(work)
     await ledger.database.write(lambda c: c.execute(delete(index_removals).filter_by(id=note.id)))
@@ -118,6 +124,25 @@ async def remove_strays(ledger: Ledger) -> None:
             await database.write(partial(_remove, ledger=ledger, database=database, keys=keys))
 
 
+async def remove_if_purged(ledger: Ledger, keys: Sequence[Key]) -> None:
+    """Remove those of these requests that the ledger no longer has."""
+    named, database = {ledger.key(*key): key for key in keys}, await ledger.index_database.current()
+    live = select(requests.c.key).where(requests.c.key.in_(named), requests.c.state != "forgotten")
+    gone = named.keys() - await ledger.database.read(lambda c: set(c.scalars(live)))
+    if keys := [named[key] for key in gone]:
+        await database.write(partial(_remove, ledger=ledger, database=database, keys=keys))
+
+
+def note_dropped(connection: Connection, ledger: Ledger, database: Database, until: float) -> None:
+    """Keep out the events of the requests that went with a partition. One mark stands for all."""
+    _keep_out(connection, ledger, database, {dropped_key(ledger.prefix): until})
+
+
+async def has_dropped(ledger: Ledger) -> bool:
+    mark = select(purged_events.c.changed).filter_by(request=dropped_key(ledger.prefix))
+    return await ledger.index_database.read(lambda c: c.scalar(mark)) is not None
+
+
 async def forget_marks(ledger: Ledger, before: float) -> None:
     """Delete the ledger's own copies of the marks that the index no longer needs."""
     old = delete(purged_events).filter_by(prefix=ledger.prefix)
@@ -141,14 +166,20 @@ def _erase(
 
 
 def _remove(
-    connection: Connection, ledger: Ledger, database: Database, keys: Sequence[Key]
+    connection: Connection,
+    ledger: Ledger,
+    database: Database,
+    keys: Sequence[Key],
+    *,
+    early: bool = True,
 ) -> None:
-    """Delete requests and their events.
+    """Delete requests and their events. Unless that is `early`, leave those in a partition to it.
 
     The sums stay, and so does the knowledge of which events they include.
     """
     query = select(*summaries.c["tenant", "request_id", "seen", "changed", "counted"])
     theirs = query.where(of_requests(summaries, ledger.prefix, keys)).with_for_update()
+    theirs = theirs if early else theirs.with_hint(summaries, "ONLY", "postgresql")
     rows = {ledger.key(row.tenant, row.request_id): row for row in connection.execute(theirs)}
     earlier = select(purged_events).where(purged_events.c.request.in_(rows))
     marked = {mark.request: mark for mark in connection.execute(earlier)}
@@ -159,7 +190,8 @@ def _remove(
         marks.append(mark | {"seen": seen + row.seen, "changed": max(changed, row.changed)})
     if marks:
         connection.execute(database.upsert(purged_events), marks)
-    delete_requests(connection, ledger.prefix, keys)
+    found = [(row.tenant, row.request_id) for row in rows.values()]
+    delete_requests(connection, ledger.prefix, keys if early else found)
 
 
 def _keep_out(

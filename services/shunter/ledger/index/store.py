@@ -20,7 +20,7 @@ from shunter.core.ledger_entry import Key
 from shunter.ledger.index.search import ORDER, Page, Search, after_token, page_token
 from shunter.ledger.index.summary import PENDING, WAITS, Summary
 from shunter.ledger.index.usage import GRAINS
-from shunter.ledger.index.writer import ALL, HOUR, MINUTE, Writer, summary_of
+from shunter.ledger.index.writer import ALL, HOUR, MINUTE, Writer, dropped_key, summary_of
 from shunter.ledger.index_database import IndexUnavailable
 from shunter.ledger.store import Ledger
 from shunter.ledger.tables import counts, events, purged_events, summaries, usage
@@ -37,12 +37,23 @@ class Index:
         self._database, self._prefix = ledger.index_database, ledger.prefix
         self._writer_for = cache(partial(Writer, prefix=ledger.prefix))
 
-    async def add(self, batch: Sequence[tuple[Event, bytes]]) -> int:
-        """Add events, each with its encoded bytes, and return how many were new."""
+    async def add(
+        self,
+        batch: Sequence[tuple[Event, bytes]],
+        period: float | None = None,
+        *,
+        alone: bool = False,
+    ) -> int:
+        """Add events, each with its encoded bytes, and return how many were new.
+
+        With `period`, new requests go to partitions. A caller that does not share the topic's
+        partitions with the keepers must add `alone`, since no key is unique across those tables.
+        """
         if not batch:
             return 0
         database = await self._database.current()
-        return await database.write(partial(self._writer_for(database).add, batch=batch))
+        add = partial(self._writer_for(database).add, batch=batch, period=period, alone=alone)
+        return await database.write(add)
 
     async def events(self, key: Key, after: int = 0) -> list[tuple[int, Event]]:
         """Return a request's events after a position, each once and with its own position.
@@ -145,6 +156,7 @@ class Index:
             select(summaries.c.request_id, summaries.c.tenant)
             .where(Search(until=before).condition(self._prefix))
             .where(summaries.c.status.not_in([*WAITS, PENDING]))
+            .with_hint(summaries, "ONLY", "postgresql")  # A partition is dropped whole.
             .order_by(summaries.c.changed)
             .limit(limit)
             .with_for_update(skip_locked=True)
@@ -172,6 +184,7 @@ class Index:
         def work(connection: Connection) -> None:
             for table in (summaries, events, counts, usage):
                 connection.execute(delete(table).filter_by(prefix=self._prefix))
+            connection.execute(delete(purged_events).filter_by(request=dropped_key(self._prefix)))
             removed = update(purged_events).filter_by(prefix=self._prefix)
             connection.execute(removed.values(seen=b"", counted=None))
 

@@ -3,21 +3,25 @@
 A request's summary row is locked while its events are added, and remembers which it has seen. So
 a repeated event is neither stored nor counted twice, and positions have no gaps. The events of a
 request that was purged or erased are counted, but not stored.
+
+A request's summary and its events are all in one place: the tables themselves, or the partitions of
+the period in which it began.
 """
 
 import logging
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, literal_column, select
+from sqlalchemy import Connection, Text, literal, literal_column, select
 
 from shunter.contracts.codec import digest, encode
 from shunter.contracts.event import Event
 from shunter.core.ledger_entry import Key
-from shunter.ledger import tables
+from shunter.ledger import partitions, tables
 from shunter.ledger.batches import Inserts, among
 from shunter.ledger.database import Database
 from shunter.ledger.index import usage
@@ -34,6 +38,12 @@ EDGES = ("first", "handoff", "substitute")
 REPORTS, REPORTED_SECONDS = "reports", "reported_seconds"
 
 _MARK_BYTES = 8
+_PLACE = literal_column("shunter_summaries.tableoid::regclass::text", Text)
+
+
+def dropped_key(prefix: str) -> str:
+    """Return the key of the row of `purged_events` that says up to when partitions were dropped."""
+    return digest(prefix, "dropped")
 
 
 class Writer:
@@ -41,7 +51,7 @@ class Writer:
         self._prefix, self._compressed = prefix, database.compressed
         dialect = database.dialect
         self._lock = (
-            select(summaries)
+            select(summaries, _PLACE if dialect.name == "postgresql" else literal(summaries.name))
             .where(summaries.c.prefix == prefix, among(dialect, summaries.c.request_id))
             .order_by(summaries.c.request_id, summaries.c.tenant)
             .with_for_update()
@@ -54,28 +64,47 @@ class Writer:
             .order_by(purged_events.c.request)
             .with_for_update()
         )
+        self._dropped = select(purged_events.c.changed).filter_by(request=dropped_key(prefix))
+        self._write_to = lru_cache(64)(lambda name: Inserts(dialect, **_inserts(database, name)))
         self._write = Inserts(
             dialect,
-            new=summaries.insert(),  # If two processes add one, one fails and starts again.
-            changed=database.upsert(summaries),
-            stored=tables.events.insert(),
+            **_inserts(database, summaries.name),
             purged=database.upsert(purged_events),
             counts=database.upsert(tables.counts, amount=more),
             usage=database.upsert(tables.usage, **used),
         )
 
-    def add(self, connection: Connection, batch: Sequence[tuple[Event, bytes]]) -> int:
-        """Add events, each with its encoded bytes, and return how many were new."""
+    def add(
+        self,
+        connection: Connection,
+        batch: Sequence[tuple[Event, bytes]],
+        period: float | None,
+        *,
+        alone: bool,
+    ) -> int:
+        """Add events as `Index.add` describes, and return how many were new."""
+        if alone and partitions.of(connection, summaries, self._prefix):
+            partitions.keep_writers_out(connection, summaries)
         arrived: defaultdict[Key, list[tuple[Event, bytes]]] = defaultdict(list)
         for item in batch:
             arrived[item[0].tenant, item[0].request_id].append(item)
         rows = connection.execute(self._lock, {"among": [request_id for _, request_id in arrived]})
-        known = {(row[2], row[1]): (summary_of(row), row[-2], row[-1] or b"") for row in rows}
+        found = {(row[2], row[1]): row for row in rows}
+        known = {key: (summary_of(r[:-1]), r[-3], r[-2] or b"") for key, r in found.items()}
         purged, used = self._purged_among(connection, arrived), usage.Additions()
+        # Since the summaries were locked, no partition can be dropped.
+        existing = partitions.of(connection, summaries, self._prefix) if period else []
+        dropped_until = (connection.scalar(self._dropped) if period or alone else 0) or 0
 
-        new: list[dict[str, Any]] = []
-        changed: list[dict[str, Any]] = []
-        stored: list[dict[str, Any]] = []
+        def place_of(key: Key) -> str:
+            if key in found:
+                return str(found[key][-1])
+            end = partitions.end_of(arrived[key][0][0].at.timestamp(), period) if period else 0
+            name = partitions.name_of(summaries, self._prefix, end) if existing else None
+            return name if name and name in existing else summaries.name
+
+        placed: defaultdict[str, defaultdict[str, list[dict[str, Any]]]]
+        placed = defaultdict(lambda: defaultdict(list))
         added: list[Event] = []
         unstored: list[Event] = []
         marked: dict[Key, dict[str, Any]] = {}
@@ -86,6 +115,9 @@ class Writer:
                 mark = blake2b(event.id.encode(), digest_size=_MARK_BYTES).digest()
                 if mark in seen or (gone and mark in gone["seen"]):
                     continue
+                is_unknown = dropped_until and not (gone or key in known)
+                if is_unknown and event.at.timestamp() < dropped_until:
+                    continue  # It has been counted, and has gone with its partition.
                 if gone and event.at.timestamp() <= gone["changed"]:
                     gone["seen"] += mark
                     gone["counted"] = used.add(event, gone["counted"] or b"")
@@ -102,12 +134,16 @@ class Writer:
                     summary.note(event)
             if lines:
                 name = {"prefix": self._prefix, "tenant": key[0], "request_id": key[1]}
-                (changed if key in known else new).append(name | _row(summary, seen, counted))
-                packed = self._compressed(b"\n".join(lines))
-                stored.append(name | {"last": len(seen) // _MARK_BYTES, "lines": packed})
+                there, packed = placed[place_of(key)], self._compressed(b"\n".join(lines))
+                row = name | _row(summary, seen, counted)
+                there["changed" if key in known else "new"].append(row)
+                there["stored"].append(name | {"last": len(seen) // _MARK_BYTES, "lines": packed})
         sums = {"counts": self._counts(added + unstored), "usage": used.rows(self._prefix)}
         marks = list(marked.values())
-        self._write(connection, new=new, changed=changed, stored=stored, purged=marks, **sums)
+        own = placed.pop(summaries.name, defaultdict(list))
+        for partition, batches in sorted(placed.items()):
+            self._write_to(partition)(connection, **batches)
+        self._write(connection, **own, purged=marks, **sums)
         return len(added)
 
     def _purged_among(self, connection: Connection, keys: Iterable[Key]) -> dict[Key, Any]:
@@ -133,6 +169,14 @@ class Writer:
             dict(zip(columns, key, strict=True), prefix=self._prefix, amount=amount)
             for key, amount in sorted(sums.items())  # All lock in this order, so none deadlocks.
         ]
+
+
+def _inserts(database: Database, name: str) -> dict[str, Any]:
+    """Return the statements that write requests to `summaries` or to one of its partitions."""
+    shown = partitions.as_table(summaries, name)
+    events = partitions.as_table(tables.events, partitions.sibling(name, summaries, tables.events))
+    # If two processes add one summary, one fails and starts again.
+    return {"new": shown.insert(), "changed": database.upsert(shown), "stored": events.insert()}
 
 
 def _counted(event: Event) -> Iterator[tuple[str, str, float]]:

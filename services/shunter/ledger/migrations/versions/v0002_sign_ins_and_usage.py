@@ -28,6 +28,7 @@ def upgrade() -> None:
     _add_keys()
     _add_once_keys()
     _add_index_pairing()
+    _add_history()
     op.create_table(
         "shunter_sign_ins",
         Column("ticket", Text, primary_key=True),
@@ -176,6 +177,16 @@ def _add_index_pairing() -> None:
         Column("prefix", Text, nullable=False),
         Column("until", Double, nullable=False),
         Column("requests", LargeBinary, nullable=False),
+    )
+
+
+def _add_history() -> None:
+    op.create_table(
+        "shunter_history",
+        Column("request", Text, primary_key=True),
+        Column("period", BigInteger, primary_key=True, autoincrement=False),
+        Column("prefix", Text, nullable=False),
+        *(Column(name, LargeBinary, nullable=False) for name in ("record", "result")),
     )
 
 
