@@ -8,12 +8,13 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from shunter import ShunterError
-from shunter.contracts.codec import encode
+from shunter.contracts.codec import decode, encode
+from shunter.contracts.journal import JournalRecord
 from shunter.core import fence
 from shunter.core.decision import NOTHING, Decision
 from shunter.core.last_release import OWN_REVISION
 from shunter.core.ledger_entry import Branch, Claim, Entry
-from shunter.ledger import migrations, revisions, tables
+from shunter.ledger import migrations, revisions, snapshots, tables
 from shunter.ledger.database import Database
 from shunter.ledger.rows import Rows
 from shunter.ledger.store import Ledger
@@ -222,3 +223,30 @@ async def test_a_plan_made_for_a_young_ledger_reads_only_the_rows_asked_for(repl
         return connection.exec_driver_sql(tally).scalar() - before
 
     assert await database.write(rows_read) == 2  # the request and its branch
+
+
+async def test_claims_share_the_journal_s_records_and_every_revision_is_copied(replicas):
+    ledger, sent = ledger_on(replicas[0]), []
+    packets = [task(f"r{number}") for number in range(10)]
+    await change(ledger, admit, packets)
+    await change(ledger, partial(lease_decisions.start, "w", "a"), packets)
+
+    async def in_an_epoch(run, work):
+        return await run(lambda c: c.info.update({snapshots.EPOCH: 1}) or work(c))
+
+    async def journal(messages):
+        sent.extend(decode(JournalRecord, message.value) for message in messages)
+        for _ in range(50):  # The others come while this is being sent.
+            await asyncio.sleep(0)
+
+    ledger.database.gate, ledger.journal = in_an_epoch, journal
+    claims = [Claim(key=key, tool="pay", agent="a", arguments={}, holder="h") for key in "jk"]
+    takes = [(p.key, partial(effect_claims.take_claim, c, 1)) for p in packets for c in claims]
+    permits = await asyncio.gather(*(ledger.claim(*take) for take in takes))
+
+    assert {permit for permit, _ in permits} == {"go"}
+    copies = [(key, e) for record in sent for key, e in snapshots.entries_in([record]).items()]
+    assert sorted((key, len(entry.claims)) for key, entry in copies) == [
+        (packet.key, count) for packet in packets for count in (1, 2)
+    ]
+    assert len(sent) < len(packets)

@@ -1,12 +1,13 @@
 """This module stores the claims on side effects, and has the journal copy them first.
 
-Many runs claim at once, so their changes share transactions. Each run waits for the journal by
-itself, so an outage of the bus keeps no outcome from being stored.
+Many runs claim at once, so their changes share transactions, and their copies share records. The
+two are grouped apart, so an outage of the bus keeps no outcome from being stored.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, select
 
@@ -23,7 +24,17 @@ from shunter.ledger.tables import claims
 from shunter.system.grouped_calls import GroupedCalls
 
 Journal = Callable[[Sequence[Message]], Awaitable[None]]
-_Answer = tuple[Any, list[Message]]
+
+
+class _Copy(NamedTuple):
+    """This is an entry for the journal, after a change to its claims."""
+
+    key: Key
+    entry: Entry
+    journal: Journal
+
+
+_Answer = tuple[Any, _Copy | None]
 
 
 @dataclass
@@ -42,6 +53,7 @@ class ClaimWriter:
     def __init__(self, database: Database, rows: Rows) -> None:
         self._database, self._rows = database, rows
         self._store_with_others = GroupedCalls(self._store)
+        self._copy_with_others = GroupedCalls(self._copy)
         self._stored_claims = GroupedCalls(self._read)
         self._claims = select(claims.c.request, claims.c.claim).where(
             among(database.dialect, claims.c.request)
@@ -50,12 +62,12 @@ class ClaimWriter:
     async def make(self, change: ClaimChange) -> Any:
         while True:
             if change.once:  # A rival in the same transaction would not be seen.
-                [(answer, copies)] = await self._store([change])
+                [(answer, copy)] = await self._store([change])
             else:
-                answer, copies = await self._store_with_others(change)
-            if not (change.journal and copies):
+                answer, copy = await self._store_with_others(change)
+            if copy is None:
                 return answer
-            await change.journal(copies)
+            await self._copy_with_others(copy)
             allowing = {
                 encode(c) for c in change.changed.values() if c.state == "started" or c.remote
             }
@@ -76,9 +88,9 @@ class ClaimWriter:
     def _apply(
         self, connection: Connection, change: ClaimChange, entries: dict[Key, Entry]
     ) -> _Answer:
-        key, changed, copies = change.key, change.changed, []
+        key, changed, copy = change.key, change.changed, None
         if (old := entries.get(key)) is None:  # A cancelled agent may outlast an erasure.
-            return change.decide(TOMBSTONE, None)[1], []
+            return change.decide(TOMBSTONE, None)[1], None
         rival = self._rows.rival(connection, key, change.once) if change.once else None
         entry, answer = change.decide(old, rival)
         check_transitions(old, entry)
@@ -88,9 +100,23 @@ class ClaimWriter:
             if new:
                 epoch = connection.info[snapshots.EPOCH]
                 entry = entry.but(revision=snapshots.next_revision(old, epoch))
-                copies = snapshots.messages_for({key: old}, {key: entry}, self._rows.key)
+                copy = _Copy(key, entry, change.journal)
         entries[key] = entry.on(MAIN)
-        return answer, copies
+        return answer, copy
+
+    async def _copy(self, copies: Sequence[_Copy]) -> list[None]:
+        """Publish the copies. A record holds a request only once, so a second goes in another."""
+        records: defaultdict[int, dict[Key, Entry]] = defaultdict(dict)
+        seen = Counter[Key]()
+        for key, entry, _ in copies:
+            records[seen[key]][key] = entry
+            seen[key] += 1
+        key_of = self._rows.key
+        messages = [
+            m for each in records.values() for m in snapshots.messages_for({}, each, key_of)
+        ]
+        await copies[0].journal(messages)
+        return [None] * len(copies)
 
     async def _read(self, requests: Sequence[str]) -> list[set[bytes]]:
         found: dict[str, set[bytes]] = {request: set() for request in requests}
