@@ -112,7 +112,7 @@ async def test_read_metadata_is_needed(rig, intercept):
 async def test_set_fetch_wait_is_needed(rig):
     async with plain_consumer(rig, fetch_max_wait_ms=123) as plain:
         await plain.getmany(timeout_ms=10)
-        assert plain._fetcher._fetch_max_wait_ms == 123
+        assert (plain._fetcher._fetch_max_wait_ms, plain._fetcher._fetcher_timeout) == (123, 0.2)
     public = [name for name in dir(plain) if not name.startswith("_")]
     arguments = inspect.signature(plain.getmany).parameters
     assert [name for name in (*public, *arguments) if "wait" in name] == []

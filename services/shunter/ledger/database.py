@@ -34,6 +34,7 @@ KEYS_SECONDS = 1
 """A write goes by a list of the ledger's keys that is no older than this."""
 
 _NO_CHANGE = update(identity).values(name="").where(false())
+_WRITABLE_SECONDS = 0.9  # The health file and the readiness probe each check once a second.
 _TIME = "SELECT date_part('epoch', clock_timestamp())"
 
 
@@ -52,6 +53,7 @@ class Database:
         """When each unfinished write began, the oldest first."""
         self.read_only = False
         """Whether the latest write failed because the database takes none."""
+        self._probing, self._writable_until = asyncio.Lock(), 0.0
         self.upgrading = False
         """Whether the last release could use the ledger, when last asked. See `is_upgrading`."""
         self.writes = 0
@@ -94,8 +96,14 @@ class Database:
             self.writes += 1
 
     async def check_writable(self) -> None:
-        """Make a write that changes nothing. Like any other, it waits until it is allowed."""
-        await self.write(lambda connection: connection.execute(_NO_CHANGE))
+        """Make a write that changes nothing, unless another check has just done so.
+
+        Like any other write, it waits until it is allowed.
+        """
+        async with self._probing:
+            if time.monotonic() >= self._writable_until:
+                await self.write(lambda connection: connection.execute(_NO_CHANGE))
+                self._writable_until = time.monotonic() + _WRITABLE_SECONDS
 
     async def follow_keys(self, unknown: KeyNotListed | None = None) -> None:
         """Read the ledger's list of keys, and raise `KeyMissing` if the current one is lacking.

@@ -69,8 +69,12 @@ def consumer_has_died(error: KafkaError) -> bool:
 
 
 def set_fetch_wait(consumer: AIOKafkaConsumer, milliseconds: int) -> None:
-    """Set how long the broker may hold a fetch. aiokafka takes this only in the constructor."""
+    """Set how long the broker may hold a fetch. aiokafka takes this only in the constructor.
+
+    Its fetcher also wakes on a timer, five times a second, which is needless during a longer fetch.
+    """
     consumer._fetcher._fetch_max_wait_ms = milliseconds
+    consumer._fetcher._fetcher_timeout = max(0.2, milliseconds / 1000)
 
 
 def known_positions(consumer: AIOKafkaConsumer) -> dict[TopicPartition, int]:
