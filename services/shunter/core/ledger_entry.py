@@ -190,6 +190,8 @@ class Branch:
 
     @property
     def packet(self) -> Packet:
+        if type(self.held) is Packet:  # A request asks this dozens of times.
+            return self.held
         record = self.record
         return record if isinstance(record, Packet) else record.packet
 
@@ -241,7 +243,11 @@ class Entry(NamedTuple):
     """What later messages of its session have done to it, for as long as it is open."""
 
     def but(self, **changes: Any) -> Self:
-        return self._replace(**changes)
+        """Do as `_replace` does, at half its cost."""
+        entry = tuple.__new__(type(self), map(changes.pop, self._fields, self))
+        if changes:
+            raise TypeError(f"an entry has no field {', '.join(changes)}")
+        return entry
 
     @property
     def branches(self) -> dict[str, Branch]:
@@ -297,6 +303,8 @@ class Entry(NamedTuple):
     @property
     def effects(self) -> list[Effect]:
         """Return the effects. An undo that the runtime has made shows only as `undone`."""
+        if not self.claims:
+            return []
         claims = self.claims_in("started", "done", "unknown", "repeatable", "undone")
         return [c.summary() for c in claims if (c.ground, c.state) != (BY_THE_RUNTIME, "done")]
 

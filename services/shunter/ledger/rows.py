@@ -2,9 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from datetime import UTC, datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from sqlalchemy import Connection, null, select
@@ -27,6 +27,7 @@ log = logging.getLogger(__name__)
 
 _REQUEST = ("key", "tenant", "request_id", "fingerprint", "state", "result", "claims", "forks")
 _INDEXED_BYTES = 2000
+_KEYS = 2048  # Each transaction of a request needs its key three times.
 _BRANCH = (branches.c.state.label("stage"), *branches.c["record", "since", "due"])
 _NOT_HELD = dict.fromkeys(("agent", "priority", "tenant", "place"))
 
@@ -36,6 +37,8 @@ class Rows:
         self._database, self._prefix, self._swept_by = database, prefix, swept_by
         self.log_unreadable = lru_cache(maxsize=4096)(_log_unreadable)
         """This logs that a request's rows cannot be parsed, once for each request."""
+        self.key: Callable[..., str] = lru_cache(maxsize=_KEYS)(partial(digest, prefix))
+        """This returns a row's key, from the names of what the row holds."""
         dialect = database.dialect
         self._entries = (
             select(*requests.c[_REQUEST], *requests.c["revision", "later"], *_BRANCH)
@@ -65,9 +68,6 @@ class Rows:
             consumed=database.upsert(signals),
             output=outbox.insert(),
         )
-
-    def key(self, *parts: str) -> str:
-        return digest(self._prefix, *parts)
 
     def load(
         self, connection: Connection, keys: Collection[Key], *, lock: bool, again: bool = False
@@ -218,14 +218,11 @@ class Rows:
             elif _summary(old) != _summary(entry):
                 rows["changed"].append(self._request_row(key, entry))
             known = old.branches if old else {}
-            rows["moved"] += [
-                self._branch_row(key, name, branch)
-                for name, branch in entry.branches.items()
-                if known.get(name) is not branch
-            ]
             for name, branch in entry.branches.items():
-                if known.get(name) is not branch and branch.packet.trail:
-                    consumed |= self.signal_rows(known.get(name), branch)
+                if known.get(name) is not branch:
+                    rows["moved"].append(self._branch_row(key, name, branch))
+                    if branch.packet.trail:
+                        consumed |= self.signal_rows(known.get(name), branch)
             rows["claimed"] += [
                 {
                     "request": key,

@@ -7,11 +7,12 @@ The ledger's epoch is in a revision's high bits, so that a restored ledger never
 
 import zlib
 from base64 import b64decode, b64encode
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import MISSING, fields
 from functools import cache
 from typing import Any, get_type_hints
 
+import orjson
 from pydantic import TypeAdapter
 
 from shunter.contracts import limits
@@ -28,8 +29,10 @@ EPOCH_BITS = 32
 _PART_CHARACTERS = limits.RECORD_BYTES // 2
 # These are written as the bytes that the ledger holds. Any other field is written as JSON.
 _RAW = {"branch", "name", "others", "payloads", "held"}
-_ENTRY_FIELDS = [name for name in Entry._fields if name not in _RAW]
-_BRANCH_FIELDS = [f.name for f in fields(Branch) if f.init and f.name not in _RAW]
+_FIELDS: dict[type, list[str]] = {
+    Entry: [name for name in Entry._fields if name not in _RAW],
+    Branch: [f.name for f in fields(Branch) if f.init and f.name not in _RAW],
+}
 
 
 def is_milestone(before: Entry | None, after: Entry) -> bool:
@@ -90,35 +93,44 @@ def messages_for(
     ]
 
 
-def _lines(key: Key, before: Entry | None, entry: Entry) -> Iterator[bytes]:
-    """Yield a line that says what follows, then a line for each field, record and payload."""
+def _lines(key: Key, before: Entry | None, entry: Entry) -> list[bytes]:
+    """Return a line that says what follows, then the entry's, two for each branch, and payloads."""
     known = before.payloads if before else {}
     payloads = {name: value for name, value in entry.payloads.items() if name not in known}
-    branches, defaults = entry.branches, Entry._field_defaults
-    named = [n for n in _ENTRY_FIELDS if n not in defaults or getattr(entry, n) != defaults[n]]
-    yield dumps([key, named, _BRANCH_FIELDS, list(branches), list(payloads)])
-    yield from (_adapter(Entry, name).dump_json(getattr(entry, name)) for name in named)
+    branches = entry.branches
+    lines = [dumps([key, list(branches), list(payloads)]), _line_of(entry)]
     for branch in branches.values():
-        yield from (_adapter(Branch, n).dump_json(getattr(branch, n)) for n in _BRANCH_FIELDS)
-        yield branch.held if isinstance(branch.held, bytes) else encode(branch.held)
-    yield from payloads.values()
+        held = branch.held
+        lines += _line_of(branch), held if isinstance(held, bytes) else encode(held)
+    return [*lines, *payloads.values()]
+
+
+def _line_of(copied: Entry | Branch) -> bytes:
+    """Leave out the defaults, so that an earlier version can read whatever uses no new field."""
+    defaults = Entry._field_defaults if type(copied) is Entry else {}
+    values = {
+        name: value
+        for name in _FIELDS[type(copied)]
+        if (value := getattr(copied, name)) != defaults.get(name, MISSING)
+    }
+    return orjson.dumps(values, lambda model: orjson.Fragment(encode(model)))
 
 
 def entries_in(parts: Sequence[JournalRecord]) -> dict[Key, Entry]:
     """Return the entries in all the parts of one record. Raise if this version cannot read them."""
     lines = iter(zlib.decompress(b64decode("".join(part.data for part in parts))).split(b"\n"))
 
-    def read(kind: type, names: Sequence[str]) -> dict[str, Any]:
+    def read(kind: type) -> dict[str, Any]:
         return {
-            name: _adapter(kind, name).validate_python(loads(next(lines)), context=IN_A_PACKET)
-            for name in names
+            name: _adapter(kind, name).validate_python(value, context=IN_A_PACKET)
+            for name, value in loads(next(lines)).items()
         }
 
     entries = {}
     for head in lines:
-        (tenant, request_id), named, of_branch, names, payloads = loads(head)
-        values = read(Entry, named)
-        branches = {name: Branch(**read(Branch, of_branch), held=next(lines)) for name in names}
+        (tenant, request_id), names, payloads = loads(head)
+        values = read(Entry)
+        branches = {name: Branch(**read(Branch), held=next(lines)) for name in names}
         for branch in branches.values():
             branch.packet  # noqa: B018 (it parses the record)
         stored = {name: next(lines) for name in payloads}

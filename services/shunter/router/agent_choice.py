@@ -28,23 +28,27 @@ class Choice(NamedTuple):
 def choose(packet: Packet, intent: str, why: Why, ctx: DecisionContext, *, widen: bool) -> Choice:
     """Choose an agent. With `widen`, also consider the rungs below the request's present one."""
     found = list(_ladder(packet, intent, ctx))
-    reached = max((c.depth for c in found if is_last(c, packet)), default=0)
+    reached = max([0, *(c.depth for c in found if is_last(c, packet))]) if packet.trail else 0
     candidates = [
         check_eligibility(c, packet, intent, why, ctx) for c in found if widen or c.depth <= reached
     ]
     ranked = rank([c for c in candidates if c.allowed], packet, intent, ctx)
-    people = [c for c in ranked if ctx.catalog.agents[c.agent].review]
-    preferences = (
-        # A reply or an approval goes to the agent that asked for it, whatever its health.
-        (c for c in ranked if why == "resume" and is_last(c, packet)),
-        (c for c in people if c.agent == packet.goal.agent),
-        (c for c in ranked if c.excluded is None and c not in people),
-        # If no healthy agent is left, the task can wait on its topic until a worker starts.
-        (c for c in ranked if c.excluded in ("no_worker", "drained")),
-        people,
-    )
-    chosen = next((candidate for group in preferences for candidate in group), None)
+    chosen = next(_by_preference(ranked, packet, why, ctx), None)
     return Choice(chosen, ranked + [c for c in candidates if not c.allowed])
+
+
+def _by_preference(
+    ranked: list[Candidate], packet: Packet, why: Why, ctx: DecisionContext
+) -> Iterator[Candidate]:
+    if why == "resume":
+        # A reply or an approval goes to the agent that asked for it, whatever its health.
+        yield from [c for c in ranked if is_last(c, packet)]
+    if people := [c for c in ranked if ctx.catalog.agents[c.agent].review]:
+        yield from [c for c in people if c.agent == packet.goal.agent]
+    yield from [c for c in ranked if c.excluded is None and c not in people]
+    # If no healthy agent is left, the task can wait on its topic until a worker starts.
+    yield from [c for c in ranked if c.excluded in ("no_worker", "drained")]
+    yield from people
 
 
 def _ladder(packet: Packet, intent: str, ctx: DecisionContext) -> Iterator[Candidate]:

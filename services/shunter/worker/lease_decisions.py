@@ -213,7 +213,8 @@ def finish(
         packet = packet.but(tentative=True)  # Only then does the last release insist on a yes.
     refused = isinstance(report.action, Failure) and report.action.reason == "not_accepted"
     reported = packet.with_step(report=report, ran=not refused)
-    if len(encode(reported)) > limits.CALL_BYTES or report.facts:
+    # The running packet has been encoded already, and with shortcuts this one never is.
+    if len(encode(running)) + len(encode(report)) > limits.CALL_BYTES or report.facts:
         entry, report = _store_large_values(entry, packet, report, ctx)
         report = _fit(packet, report)
         reported = reported.with_step(report=report)

@@ -6,10 +6,10 @@ import math
 import os
 import traceback
 import weakref
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from contextvars import ContextVar
 from copy import deepcopy
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Protocol
 
 from shunter.bus.interface import Bus
@@ -121,8 +121,6 @@ class Run:
             code, view.clock, self._catalog, entry, self._span_id, mask, effects, waits
         )
         self.call_log = CallLog(self._span_id, view.clock)
-        self._consultations = Consultations(self.packet, self.tools.end)
-        self._pauses = Pauses(self.packet, mask, self.tools.end)
         self._files = TaskFiles(ledger.files, self.packet, view.clock, self.tools.end)
         self.job: Job | None = None
         """The agent's own function, which may outlive the run."""
@@ -134,6 +132,14 @@ class Run:
         self._facts: dict[str, Any] = {}
         self._progress = Progress(self._mask, self._publish_progress, spawn)
         self._tokens, self._cost, self._children = 0, 0.0, 0
+
+    @cached_property
+    def _consultations(self) -> Consultations:
+        return Consultations(self.packet, self.tools.end)
+
+    @cached_property
+    def _pauses(self) -> Pauses:
+        return Pauses(self.packet, self._context.scope.mask, self.tools.end)
 
     async def report(self) -> Report:
         """Run the agent until it returns, times out or is stopped, and return the report."""
@@ -222,11 +228,11 @@ class Run:
             self.tools.end(action)
 
     async def _work(self, accepts: str | None) -> Any:
-        unsettled = self._entry.claims_in("started", "unknown")
-        with self._timer.paused() if unsettled else nullcontext():  # Reconcilers queue too.
-            found = await self._reconciliation.look_up(self.packet, unsettled)
-        if any(claim.state == "unknown" for claim in found):
-            self.tools.end(unknown_effect("an earlier side effect may have taken place"))
+        if unsettled := self._entry.claims_in("started", "unknown"):
+            with self._timer.paused():  # Reconcilers queue too.
+                found = await self._reconciliation.look_up(self.packet, unsettled)
+            if any(claim.state == "unknown" for claim in found):
+                self.tools.end(unknown_effect("an earlier side effect may have taken place"))
         task = task_for(self._entry, self._catalog, self._context.scope, self)
         task = await self._context.fill(task, self.spend)
         task = await self._files.fill(task, self._catalog, self._context.scope.mask.text)
