@@ -5,7 +5,7 @@ subtrees:
     entries:
       - file: tutorial
       - file: glossary
-  - caption: How-to guides
+  - caption: Write agents
     entries:
       - file: how-to/write-an-agent
       - file: how-to/use-a-model
@@ -15,47 +15,63 @@ subtrees:
       - file: how-to/serve-an-agent-apart
       - file: how-to/connect-over-a2a
       - file: how-to/run-a-plan
+      - file: how-to/wait-for-time-and-signals
+      - file: how-to/send-and-return-files
       - file: how-to/test-agents
+  - caption: Serve callers
+    entries:
+      - file: how-to/run-from-python
+      - file: how-to/serve-over-http
       - file: how-to/hold-a-conversation
-      - file: how-to/take-over-a-conversation
       - file: how-to/guard-requests
+      - file: how-to/validate-answers
       - file: how-to/confirm-side-effects
       - file: how-to/undo-side-effects
+  - caption: Bring in people
+    entries:
       - file: how-to/involve-people
       - file: how-to/approve-by-rule
       - file: how-to/notify-people
-      - file: how-to/send-and-return-files
-      - file: how-to/wait-for-time-and-signals
-      - file: how-to/ride-out-an-outage
-      - file: how-to/add-a-judge
+      - file: how-to/decide-in-the-console
+      - file: how-to/take-over-a-conversation
+  - caption: Measure and improve
+    entries:
       - file: how-to/evaluate-routing
       - file: how-to/improve-routing
+      - file: how-to/add-a-judge
       - file: how-to/score-answers
+      - file: how-to/replay-requests
       - file: how-to/try-a-new-version
+  - caption: Deploy
+    entries:
       - file: how-to/deploy
-      - file: how-to/share-a-catalog
       - file: how-to/build-an-image
       - file: how-to/deploy-on-kubernetes
-      - file: how-to/upgrade
       - file: how-to/use-managed-kafka
-      - file: how-to/serve-over-http
+      - file: how-to/share-a-catalog
+      - file: how-to/upgrade
+  - caption: Handle load and outages
+    entries:
+      - file: how-to/share-a-busy-agent
+      - file: how-to/limit-tools-and-tenants
+      - file: how-to/ride-out-an-outage
+      - file: how-to/move-the-event-index
+  - caption: Protect data
+    entries:
       - file: how-to/secure-a-deployment
+      - file: how-to/sign-in-with-a-provider
       - file: how-to/encrypt-data
       - file: how-to/back-up-the-ledger
-      - file: how-to/move-the-event-index
       - file: how-to/limit-retention
       - file: how-to/erase-a-person
+  - caption: Be on call
+    entries:
       - file: how-to/monitor
       - file: how-to/respond-to-an-alert
       - file: how-to/use-the-console
-      - file: how-to/decide-in-the-console
-      - file: how-to/sign-in-with-a-provider
       - file: how-to/trace-a-request
-      - file: how-to/share-a-busy-agent
-      - file: how-to/limit-tools-and-tenants
       - file: how-to/retry-in-bulk
       - file: how-to/report-usage
-      - file: how-to/replay-requests
   - caption: Reference
     entries:
       - file: reference/catalog
