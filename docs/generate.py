@@ -236,7 +236,8 @@ class PythonApi:
         yield "# Python API"
         yield (
             "This page lists everything that `shunter` and `shunter.testing` export. For examples, "
-            "see [Write an agent](../how-to/write-an-agent.md) and "
+            "see [Write an agent](../how-to/write-an-agent.md), "
+            "[Run Shunter from Python](../how-to/run-from-python.md) and "
             "[Test agents](../how-to/test-agents.md)."
         )
         exported = {

@@ -5,8 +5,7 @@
 The conversations are model-written and model-labelled, without sight of Shunter's rules. Each says
 what its caller wants after each message. The caller keeps to its script. Besides that, it only
 answers "Shall I go ahead?" truthfully, and picks from a menu what it has yet to get. At the end an
-approver approves every call, unless the wait shows a later message and the caller did not want
-that call.
+approver approves every call, unless the wait shows a later message and the call is unwanted.
 
 It exits with 1 on a wrong effect or a stale wait, or if fewer than nine in ten reach their goal.
 """

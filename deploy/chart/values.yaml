@@ -100,7 +100,7 @@ serviceMonitor:
   enabled: false
   labels: {}
   interval: 15s
-  # The gateway's metrics need a key that has shunter:operate, as {name: SECRET, key: KEY}.
+  # The gateway's metrics need a key that has shunter:read, as {name: SECRET, key: KEY}.
   # Without one, the gateway is not scraped.
   gatewayKey: {}
 alerts:

@@ -1,3 +1,5 @@
+"""The shop's agent on LangGraph."""
+
 from langchain_openai import ChatOpenAI
 from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode, tools_condition

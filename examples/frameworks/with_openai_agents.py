@@ -1,3 +1,5 @@
+"""The shop's agent on the OpenAI Agents SDK."""
+
 from agents import Agent, OpenAIProvider, RunConfig, RunHooks, Runner, UserError, function_tool
 from openai import AsyncOpenAI
 from storefront import INSTRUCTIONS, MODEL, prompt, tools

@@ -1,3 +1,5 @@
+"""The shop's agent on Pydantic AI."""
+
 from pydantic_ai import Agent
 from storefront import INSTRUCTIONS, MODEL, prompt, tools
 

@@ -1,3 +1,5 @@
+"""The tools that the agent in refunds.mjs calls through Shunter."""
+
 payments = {}
 
 

@@ -95,8 +95,7 @@ def _plannable(catalog: Catalog, planner: str, own: str) -> list[Work]:
 async def consult(task: Task, to: str, text: str, inputs: dict[str, Any]) -> Advice:
     """Ask another agent, and return its answer or the error.
 
-    If no answer has been recorded yet, the run is suspended here. It starts again when the answer
-    arrives.
+    If no answer is recorded yet, the run is suspended here, and starts again when one arrives.
     """
     asked = Advice(to=to, text=text, inputs=inputs)
     try:

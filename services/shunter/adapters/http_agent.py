@@ -39,8 +39,7 @@ async def run(
 ) -> Move:
     """Post turns until the agent makes a final move.
 
-    The loop has no limit of its own. The runtime limits its calls, time and budget, as it does for
-    any agent.
+    The loop has no limit of its own. The runtime limits its calls, time and budget as usual.
     """
     turn = await agent_run.first_turn(catalog, name, task, describe)
     while True:

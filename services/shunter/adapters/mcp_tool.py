@@ -106,8 +106,7 @@ class ServerTool(RemoteTool):
     async def _find_tool(self, *, refresh: bool) -> tuple[_Session, types.Tool]:
         """Return the session and the server's entry for this tool, or raise `Unavailable`.
 
-        It gives up before the tool's own timeout, which would leave a side effect's outcome
-        unknown.
+        It gives up before the tool's own timeout, which would leave an effect's outcome unknown.
         """
         try:
             async with asyncio.timeout(self.tool.timeout * 0.8):

@@ -1,8 +1,7 @@
 """This module turns a `Turn` into a model's messages, with a function for each tool and move.
 
 The system message holds only what the catalog says. Whatever a caller, a tool or another agent
-wrote is sent as JSON in the other roles, so that its layout cannot make it look like an
-instruction.
+wrote is sent as JSON in the other roles, so that no layout can make it look like an instruction.
 """
 
 import re

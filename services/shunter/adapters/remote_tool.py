@@ -53,8 +53,7 @@ class RemoteTool(ABC):
 def as_reconciler(name: str, load: Callable[[], Callable[..., Any]]) -> Callable[[str], Any]:
     """Wrap a tool as a reconciler, which must return either a JSON object or nothing.
 
-    Otherwise a text such as "no such payment", or a login page, would be taken as proof of the
-    payment.
+    Otherwise a text such as "no such payment", or a login page, would count as proof of payment.
     """
 
     async def reconcile(key: str) -> Any:

@@ -106,8 +106,7 @@ def _intents(catalog: Catalog) -> Iterator[Problem]:
 def _unguarded_agent(catalog: Catalog, intent: str) -> str | None:
     """Return an agent that can make a side effect for the intent, or for a step of its plan.
 
-    A step whose own intent has another rule for confirming is left out, because that rule guards
-    it.
+    A step whose own intent has another rule for confirming is left out, since that rule guards it.
     """
     works = [intent]
     for work in works:  # The loop appends each plan's steps to this list.

@@ -137,9 +137,7 @@ def yaml_problem(path: Path, text: str, error: yaml.MarkedYAMLError) -> str:
 
 
 def _at(path: Path, text: str, line: int, problem: str) -> str:
-    """Format a problem with its line and the one before, quoted so that a tab or no-break space
-    shows.
-    """
+    """Format a problem with its line and the one before, quoted so that odd spaces show."""
     near = "\n".join(row[:100] for row in text.split("\n")[max(0, line - 2) : line])
     return f"{path}:{line}: {problem}, near {near!r}"
 

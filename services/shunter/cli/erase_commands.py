@@ -56,8 +56,7 @@ def erase(
     """Remove one person's texts, fields, files and recorded calls from the ledger, for good.
 
     It also takes their requests' children, retries and continuations, and for a field the other
-    turns of their sessions. In a terminal it first shows what it has found, and asks. It is safe to
-    run again.
+    turns of their sessions. In a terminal it first shows what it found, and asks. A rerun is safe.
     """
     from shunter.operations.erasure import procedure
     from shunter.operations.erasure.models import Erasure

@@ -57,8 +57,7 @@ async def serve_until_signalled(
 def collect_garbage_seldom() -> None:
     """Make full garbage collections rare and short.
 
-    One batch of records makes enough objects to set one off, and each would otherwise scan every
-    imported module.
+    One batch of records makes enough objects to set one off, and each would scan every module.
     """
     gc.collect()
     gc.freeze()

@@ -49,8 +49,7 @@ def revert(
 ) -> None:
     """Downgrade the ledger, so that the last release can start on it again.
 
-    It refuses while anything new is in use, and names each such thing. Stop this version's
-    processes first.
+    It refuses while anything new is in use, and names it. Stop this version's processes first.
     """
     from shunter.core.last_release import NAME
     from shunter.operations.downgrade import downgrade

@@ -1,6 +1,6 @@
 """This module holds the commands for requests that wait for a person, such as approve and deny.
 
-Each command that acts on a request prints the result that follows.
+It also holds `retry`. Each command that acts on a request prints the result that follows.
 """
 
 import getpass

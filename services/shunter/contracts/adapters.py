@@ -87,9 +87,7 @@ class Mcp(_Server):
     env: dict[SecretName, str] = {}
     """Environment variables for the command. Put no secrets here."""
     secrets: Annotated[list[SecretName], listed] = []
-    """The names of secrets that the command is given, as environment variables of the
-    same names.
-    """
+    """The secrets that the command is given, each as an environment variable of its name."""
     tool: Text | None = None
     """The server's name for the tool. By default it is the tool's name in the catalog."""
 
@@ -124,9 +122,7 @@ class ToolAdapters(Section):
     @model_validator(mode="before")
     @classmethod
     def _assume_an_effect(cls, data: Any) -> Any:
-        """Set the default of `side_effect`. An MCP server's hint that a tool only reads is not
-        trusted.
-        """
+        """Set the default of `side_effect`. An MCP server's read-only hint is not trusted."""
         if not isinstance(data, dict) or data.get("side_effect") is not None:
             return data
         http = data.get("http")

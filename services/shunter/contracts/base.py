@@ -110,9 +110,7 @@ class Written(Model):
         return data
 
     def but(self, **changes: Any) -> Self:
-        """Return a copy with these fields changed and marked as set. Cached properties
-        are dropped.
-        """
+        """Return a copy with these fields changed and marked as set, and nothing cached."""
         refuse_unknown_fields(type(self), changes)
         copy = self.model_copy(update=changes)
         for cached in vars(copy).keys() - type(self).model_fields.keys():

@@ -6,9 +6,7 @@ that half, so it is replaced with U+FFFD, the replacement character.
 
 
 class Repaired(str):
-    """Text in which a lone surrogate was replaced. It is refused as an id: two ids could become
-    one.
-    """
+    """Text with a lone surrogate replaced. It is refused as an id: two ids could become one."""
 
     __slots__ = ()
 

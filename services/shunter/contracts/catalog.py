@@ -106,8 +106,7 @@ class Intent(Section):
     """Optional capabilities. An agent that has more of them ranks higher."""
     risk: Risk = "low"
     """How much harm a mistake can do. Only an agent whose `max_risk` is at least this may serve the
-    intent. At `high`, the router must also be surer of the intent, and `confirm` has a stricter
-    default.
+    intent. At `high`, the router must also be surer of it, and `confirm` has a stricter default.
     """
     confirm: Confirm | None = None
     """When a side effect waits for the caller's yes: `always`, `unless_plain` (unless the caller
@@ -210,8 +209,7 @@ class Capability(Section):
 class Agent(Section):
     """An agent does the work of a request.
 
-    At most one of `run`, `llm`, `http` and `a2a` says how it runs. With none, no worker starts for
-    it.
+    At most one of `run`, `llm`, `http` and `a2a` says how it runs. With none, it has no worker.
     """
 
     run: Text | None = None
@@ -233,9 +231,7 @@ class Agent(Section):
         ),
         listed,
     ]
-    """The kinds of work that the agent can do: a list of names, or a table with settings for each
-    name.
-    """
+    """The kinds of work that the agent can do: a list of names, or a table of their settings."""
     tools: Names = []
     """The tools that the agent may call. If a task may call any tools, its answer needs a
     successful call to at least one.
@@ -275,9 +271,7 @@ class Agent(Section):
     returns false, the task goes to another agent.
     """
     validators: Texts = []
-    """Functions, each as `module:function`, that check this agent's answers. Each is given a
-    `Draft`.
-    """
+    """Functions, as `module:function`, that check this agent's answers. Each gets a `Draft`."""
     quality: Fraction = 0.9
     """The success rate that the router assumes for the agent until it has measured one."""
     cost: Weight = 0
@@ -388,9 +382,7 @@ class Catalog(Record, Section):
     tools: Annotated[dict[Id, Tool], _entries] = {}
     """The tools that agents call, by name."""
     sources: dict[AgentName, Source] = {}
-    """Existing Kafka topics whose records are read as requests, each under a name of
-    your choice.
-    """
+    """Existing Kafka topics whose records are read as requests or signals, each under a name."""
     policy: Policy = Policy()
     """The thresholds, limits and timers of the whole deployment."""
 
@@ -559,9 +551,7 @@ class Catalog(Record, Section):
         }
 
     def can_have_side_effect(self, agent: str, capabilities: list[str]) -> bool:
-        """Return whether the agent's task can have a side effect, if routed for these
-        capabilities.
-        """
+        """Return whether the agent can make a side effect when routed for these capabilities."""
         if not self.has_side_effects or agent not in self.agents:
             return False
         remote, tools = self.agents[agent].a2a, self.tools_for(agent, capabilities)

@@ -39,9 +39,7 @@ def dumps(value: Any, *, sort: bool = False) -> bytes:
 
 
 def _spell_out_integers(value: Any) -> Any:
-    """Write each integer as raw digits. orjson stops at 64 bits, and order numbers can
-    be longer.
-    """
+    """Write each integer as raw digits. orjson stops at 64 bits, and ids can be longer."""
     if isinstance(value, dict):
         return {key: _spell_out_integers(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -64,16 +62,12 @@ def encode(model: Model) -> bytes:
 
 
 def remember(record: Carried, encoded: bytes) -> None:
-    """Make `encode` return these bytes for the record. They must be the bytes that it was read
-    from.
-    """
+    """Make `encode` return these bytes for the record, which must have been read from them."""
     object.__setattr__(record, "__encoded__", encoded)
 
 
 def digest(*parts: Any) -> str:
-    """Return a hash of the parts as 32 hex digits. The order of a dict's keys does not
-    affect it.
-    """
+    """Return a hash of the parts as 32 hex digits, whatever the order of a dict's keys."""
     return hashlib.blake2b(dumps(parts, sort=True), digest_size=16).hexdigest()
 
 
@@ -86,9 +80,7 @@ def fraction(*parts: Any) -> float:
 
 
 def loads(value: bytes) -> Any:
-    """Parse any JSON value, or raise ValueError. A string with a lone surrogate becomes
-    `Repaired`.
-    """
+    """Parse JSON, or raise ValueError. A string with a lone surrogate becomes `Repaired`."""
     try:
         return from_json(value, allow_inf_nan=False)  # orjson's parser rounds long integers
     except ValueError as error:

@@ -38,8 +38,7 @@ class Command(Record, Extensible):
     command: Verb
     """What to do. `answer` replies to a question, `approve` allows a tool call, `deny` ends the
     request as rejected, `resolve` ends it as completed, `reassign` gives it to an agent, and
-    `cancel` stops it. `replay` resumes a request that crashed, and `mark` notes that its route was
-    wrong.
+    `cancel` stops it. `replay` resumes a request that crashed, and `mark` notes a wrong route.
     """
     request_id: Id
     """The id of the request."""
@@ -62,9 +61,7 @@ class Command(Record, Extensible):
     arguments stay as they are.
     """
     text: Annotated[Text, Field(max_length=limits.REPLY_CHARACTERS)] | None = None
-    """For `answer`, the caller's reply. For `resolve`, the answer that the caller gets. Otherwise a
-    note.
-    """
+    """The caller's reply for `answer`, the answer to the caller for `resolve`, or else a note."""
     attachments: Annotated[Files, NEW_FIELD] = Field(default=[], exclude_if=lambda files: not files)
     """For `answer`, the files that come with the reply. With them, it needs no `text`."""
     agent: Id | None = None

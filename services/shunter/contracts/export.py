@@ -55,9 +55,7 @@ def export(root: Path) -> None:
 
 
 def _without_discriminators(schema: Any) -> Any:
-    """Remove `discriminator`. Pydantic writes OpenAPI's form of it, which AsyncAPI
-    would misread.
-    """
+    """Remove `discriminator`. Pydantic writes OpenAPI's form of it, which AsyncAPI misreads."""
     if isinstance(schema, dict):
         return {k: _without_discriminators(v) for k, v in schema.items() if k != "discriminator"}
     if isinstance(schema, list):

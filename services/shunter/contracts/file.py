@@ -107,13 +107,9 @@ class File(Carried):
     """A file is attached to a request, a reply or an answer. Give it either `data` or a `url`."""
 
     name: str = Field(max_length=limits.FILE_NAME_CHARACTERS)
-    """The file's name, such as `receipt.pdf`. It is the sender's text, so never use it as a
-    path.
-    """
+    """The sender's name for the file, such as `receipt.pdf`. Never use it as a path."""
     media_type: str = ""
-    """The type that the sender says it has, such as `application/pdf`. By default it follows from
-    the name.
-    """
+    """The type that the sender states, such as `application/pdf`, or else that of the name."""
     url: str | None = Field(default=None, max_length=limits.URL_CHARACTERS, exclude_if=_is_none)
     """Where the file is, if its bytes were not sent. Shunter passes it on, and never fetches it."""
     data: bytes | None = Field(default=None, exclude_if=_is_none, repr=False)

@@ -66,8 +66,7 @@ class NotData(ValueError):
 def plain(value: Any, depth: int = 0) -> Any:
     """Return a copy of the value as JSON data, or raise `NotData`.
 
-    It may run users' code, such as a generator or a model's serializer, and lets that code's
-    exceptions through.
+    It may run users' code, such as a generator or a serializer, and lets its exceptions through.
     """
     kind = type(value)
     if kind is str:
@@ -104,9 +103,7 @@ def plain_fields(given: dict[str, Any]) -> dict[str, Any]:
 
 
 def _at(step: str | int, value: Any, depth: int) -> Any:
-    """Convert an item of a container. If that fails, add its key or position to the
-    error's path.
-    """
+    """Convert a container's item. If that fails, add its key or position to the error's path."""
     try:
         return plain(value, depth + 1)
     except NotData as error:
@@ -150,9 +147,7 @@ def _converted(value: Any, depth: int) -> Any:
 
 
 def _simpler(value: Any) -> Any:
-    """Convert the value one step towards JSON data. The caller converts what the result
-    contains.
-    """
+    """Convert the value one step towards JSON data. The caller converts what it contains."""
     if isinstance(value, SecretStr | SecretBytes | Secret):
         raise NotData(f"is a {type(value).__name__}; to pass it on, give its get_secret_value()")
     if isinstance(value, Enum):

@@ -38,9 +38,7 @@ class Healthy(Section):
     """
 
     first_hop: Range = Range(min=0.9)
-    """The range for the share of attempted requests that were answered with no handoff, substitute
-    or reassignment.
-    """
+    """The range for the share of attempted requests that their first agent answered."""
     execution: Range = Range(min=0.95)
     """The range for the share of agents' runs whose report the validator accepted."""
     end_to_end: Range = Range(min=0.9)

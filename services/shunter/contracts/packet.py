@@ -18,14 +18,10 @@ from shunter.contracts.result import Effect, Evidence, StepStatus, Wait
 from shunter.contracts.takeover import Said
 
 MAIN = "main"
-"""The name of a request's main branch. A step's branch is a path under it, such as
-`main/ideas.2`.
-"""
+"""The name of a request's main branch. A step's is a path under it, such as `main/ideas.2`."""
 
 Rung = Literal["primary", "stand_in", "catch_all"]
-"""How far the fallback went to find an agent. `primary` means that it has the required
-capability.
-"""
+"""How far down the ladder an agent was found. A `primary` one has the required capability."""
 Layer = Literal[
     "caller",
     "rule",
@@ -119,9 +115,7 @@ class Ground(Carried):
     kind: GroundKind | None = None
     """The kind of ground, or null if there is none."""
     unexplained: str = ""
-    """If there is no ground, what stands in the way. It may quote the caller, with
-    secrets masked.
-    """
+    """Why there is no ground, if there is none. It may quote the caller, with secrets masked."""
     doubted: bool = False
     """Whether there is a reason to doubt that the caller meant it, and not merely no ground."""
     confirm: Confirm = "when_doubted"
@@ -168,9 +162,7 @@ class Goal(Carried):
     """
     confidence: float = 1.0
     scores: dict[str, float] = {}
-    """The scores of the likeliest intents, best first. The first is the best guess, even when
-    unsure.
-    """
+    """The scores of the likeliest intents. The first is the best guess, even when unsure."""
     secondary: list[str] = []
     """The other intents that the request asks for, in order."""
     mentions: dict[str, str] = {}
@@ -356,9 +348,7 @@ class Ruling(Carried):
 
 
 class Progress(Carried):
-    """A plan that is under way. Only the branch that owns it holds it. Each step has its own
-    branch.
-    """
+    """A plan under way, as the branch that owns it holds it. Each step has its own branch."""
 
     source: PlanSource
     steps: list[PlanStep]
@@ -420,9 +410,7 @@ class Packet(Record, Carried):
     obeyed: list[str] = []
     """The marks of the session's latest `take`, `say` and `release`. Each turn passes them on."""
     continues: Continued | None = None
-    """The request that was waiting for this one's words. This one takes over its text and side
-    effects.
-    """
+    """The request that waited for this one's words. This one takes over its text and effects."""
     first_try: FirstTry | None = None
     attachments: list[File] = []
     """References to the files that came with the request and its replies, the oldest first."""
@@ -538,9 +526,7 @@ class Packet(Record, Carried):
         return [name for name in permissions if name not in self.permissions]
 
     def with_wait_settled(self, wait: Wait, command: Command, at: datetime) -> "Packet":
-        """Return a copy in which the wait is closed, and recorded with the command that
-        settled it.
-        """
+        """Return a copy with the wait closed, and recorded with the command that settled it."""
         command = command.but(permissions=[]) if command.permissions else command
         ruling = Ruling(wait=wait.but(facts={}), command=command, at=at, step=len(self.trail))
         return self.but(wait=None, rulings=[*self.rulings, ruling])

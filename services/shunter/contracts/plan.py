@@ -29,9 +29,7 @@ def _only_in_a_packet(value: Any, info: ValidationInfo) -> Any:
 
 
 class _PlanPart(Extensible, Section):
-    """A part of a plan refuses unknown keys, except in a packet, where a later version checked
-    them.
-    """
+    """A plan's part refuses unknown keys, except in a packet, which a later version checked."""
 
     model_config = ConfigDict(extra="allow", json_schema_extra={"additionalProperties": False})
 
@@ -48,9 +46,7 @@ class PlanStep(_PlanPart):
     """
 
     id: Annotated[str, Field(pattern=r"^[\w-]{1,60}$")] = ""
-    """The name by which paths and other steps refer to it. By default it is its intent or
-    capability.
-    """
+    """Its name in paths and other steps. By default that is its intent or its capability."""
     intent: Id | None = None
     """The intent that the step is routed for. Give this or `capability`, not both."""
     capability: Id | None = None

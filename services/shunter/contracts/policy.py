@@ -39,9 +39,7 @@ class Ceiling(Section):
     tokens: Annotated[int, Field(ge=1)] = 1_000_000
     """How many model tokens a request may use. After that it goes to review."""
     cost: Annotated[float, Field(gt=0)] = 1000
-    """How much a request may cost, in the unit that your agents report. After that it goes to
-    review.
-    """
+    """How much a request may cost, in the unit that agents report, before it goes to review."""
 
 
 class Expiry(Section):
@@ -75,9 +73,7 @@ class Weights(Section):
     success: Weight = 2
     """The weight of an agent's recent success rate, which raises its rank."""
     optional: Weight = 1
-    """The weight of the share of the intent's `prefers` that an agent has, which raises
-    its rank.
-    """
+    """The weight, in an agent's favour, of its share of the intent's `prefers`."""
     load: Weight = 1
     """The weight of how busy an agent is, which lowers its rank."""
     latency: Weight = 0.5
@@ -109,9 +105,7 @@ class Signals(Section):
     keywords: Fraction = 0.4
     """How far a keyword moves its intent's score towards 1. At 0.4, it closes 40% of the gap."""
     inputs: Fraction = 0
-    """How far an intent's score moves towards 1 when the request already holds all of
-    its inputs.
-    """
+    """How far an intent's score moves towards 1 when the request already has all its inputs."""
 
 
 class Endpoint(Section):
@@ -156,9 +150,7 @@ class Judge(ChatModel):
     timeout: Duration = 2
     """How long the router waits for the judge. With no answer, the intent stays unsure."""
     confidence: Fraction = 0.7
-    """How sure the judge must be for its choice to count. Below this, the classifier's result
-    stands.
-    """
+    """How sure the judge must be for its choice to count. Otherwise the classifier's stands."""
 
 
 class Plans(Section):
@@ -295,17 +287,13 @@ class Policy(Section):
     and a request for a person is routed like any other.
     """
     max_questions: Annotated[int, Field(ge=0, le=10)] = 3
-    """How many times the router asks the caller the same thing. After that the request goes to
-    review.
-    """
+    """How many times the router asks the caller one thing, before the request goes to review."""
     max_handoffs: Annotated[int, Field(ge=0)] = 5
     """How many handoffs a request may have. After that it goes to review."""
     retries: Annotated[int, Field(ge=0)] = 2
     """How many times an agent is retried after a runtime failure, before another agent is tried."""
     backoff: Duration = 0.5
-    """The delay before the first retry. It doubles with each retry, and jitter takes off up to
-    half.
-    """
+    """The delay before the first retry. It doubles each time, and jitter takes off up to half."""
     max_backoff: Duration = 60
     """The longest that `backoff` grows to. An agent's `retry_after` can ask for more."""
     max_crashes: Annotated[int, Field(ge=1)] = 3
@@ -313,18 +301,14 @@ class Policy(Section):
     and its request goes to review.
     """
     pickup: Duration = 300
-    """How long an agent may be without a worker that takes its tasks, before another agent is
-    tried.
-    """
+    """How long an agent's tasks may go with no worker to take them, before it is passed over."""
     outage: Duration | None = None
     """How long a request stays `pending` while all of its agents are away, drained or failing. It
     goes on by itself when one is back, and to review after this time. Without this key, it goes
     to review without waiting.
     """
     lease: Duration = 15
-    """How long a worker may be silent before it is taken for dead, and its tasks are
-    tried again.
-    """
+    """How long a worker may be silent before it is taken for dead, and its tasks are retried."""
     shortcuts: bool = True
     """Whether a process that has several roles takes their steps in one transaction where it can.
     With `false`, every packet goes by its topic, which is slower.
@@ -372,9 +356,7 @@ class Policy(Section):
     guard_timeout: Duration = 5
     """How long one call of a guard may take. After that the request goes to review."""
     validators: Texts = []
-    """Functions, each as `module:function`, that check every agent's answers. Each is given a
-    `Draft`.
-    """
+    """Functions, as `module:function`, that check every agent's answers. Each gets a `Draft`."""
     validators_see: Literal["answers", "all"] = "answers"
     """With `all`, an agent's validators also check its questions, proposed calls, plans and
     reasons. What they cannot check in time, such as its progress, is withheld from the caller.

@@ -20,9 +20,7 @@ class Remote(Access):
     again, or to another agent.
     """
     skills: dict[Id, Text] = {}
-    """For each capability whose name is not that of a skill, the skill on the card that
-    serves it.
-    """
+    """The skill on the card that serves each capability, where their names differ."""
     probes: dict[Id, Text] = {}
     """For each capability, a harmless request that `shunter a2a check` sends to try it."""
 

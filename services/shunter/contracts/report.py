@@ -73,9 +73,7 @@ class Proposal(Carried):
     to_caller: bool = False
     """Whether the caller has to say yes. Otherwise an approver decides."""
     inputs: str | None = None
-    """A hash of the task's inputs. A yes also covers the task's other tools while these stay the
-    same.
-    """
+    """A hash of the task's inputs. While they stay the same, a yes covers its other tools too."""
     input_schema: dict[str, Any] | None = None
     """The schema that an approver's edits must fit, if the catalog has none for the tool."""
 
@@ -138,9 +136,7 @@ class Call(Carried):
     kind: FailureKind | None = None
     """The kind of failure, if the call failed."""
     replayed: bool = False
-    """Whether the result came from the record of an earlier call, so that the tool did not run
-    again.
-    """
+    """Whether the result came from the record of an earlier call, so the tool did not run."""
 
 
 class Compression(Carried):

@@ -55,9 +55,7 @@ class Request(Record, Extensible):
     session_id: Id | None = None
     """The id of the conversation that this request is a turn of."""
     context: Values = {}
-    """Values of fields that the sender vouches for. Neither the text nor an agent
-    overrides them.
-    """
+    """Values of fields that the sender vouches for. No text or agent overrides them."""
     permissions: list[str] = []
     """The permissions that the caller holds. Intents, agents and tools can require them."""
     requested_by: Annotated[Id | None, NEW_FIELD] = Field(
@@ -69,9 +67,7 @@ class Request(Record, Extensible):
     )
     """The holder of the credential that sent it to the gateway, who may not approve them either."""
     intent: Id | None = None
-    """The intent, if the sender knows it. This skips the classifier, but none of the policy's
-    checks.
-    """
+    """The intent, if the sender knows it. This skips the classifier, but never the policy."""
     plan: Plan | None = None
     """A plan to run, in place of an intent. Each step is checked against the policy on its own."""
     language: Id | None = None
@@ -79,9 +75,7 @@ class Request(Record, Extensible):
     can_answer: bool = True
     """Whether the caller can be asked questions. If not, a person reviews the request instead."""
     constraints: Values = {}
-    """Limits that every agent is shown. Shunter enforces `read_only: true`, which forbids side
-    effects.
-    """
+    """Limits that every agent is shown. With `read_only: true`, Shunter forbids side effects."""
     deadline: AwareDatetime | None = None
     """The time, with its zone, at which the request fails, even if it is waiting for a person."""
     not_before: Annotated[AwareDatetime | None, NEW_FIELD] = None
@@ -107,9 +101,7 @@ class Request(Record, Extensible):
     correlation_id: Id | None = None
     """An id of the sender's own, which every result repeats."""
     source: SkipJsonSchema[Id | None] = None
-    """The catalog's source that the request came from. The router sets it, whatever the record
-    says.
-    """
+    """The catalog's source that it came from. The router sets this, whatever the record says."""
     ignored_fields: SkipJsonSchema[tuple[str, ...]] = Field(default=(), exclude=True)
     """The new fields that the router left out as it read the record. This is never written."""
 
@@ -151,9 +143,7 @@ class Request(Record, Extensible):
         return found
 
     def received(self) -> Self:
-        """Drop the unknown fields that exceed a size limit, so that they never get a request
-        refused.
-        """
+        """Drop the unknown fields that are too large, so that they get no request refused."""
         known = self.without_unknown()
         if known is self:
             return self

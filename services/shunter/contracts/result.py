@@ -54,9 +54,7 @@ class Effect(Carried):
     approvals: list[Approval] = Field(default=[], exclude_if=lambda value: not value)
     """Under an approval rule, each approval and edit, the oldest first. It is left out if empty."""
     made_by: str | None = None
-    """The id of the earlier request that made the call, if `once_per` kept this one from making it
-    again.
-    """
+    """The id of the earlier request that made the call, if this one found it by `once_per`."""
     step: str | None = None
     """The step of a plan that made the call."""
     repeatable: bool = False
@@ -158,9 +156,7 @@ class Result(Record):
     A `pending` request needs nobody, and goes on by itself.
     """
     reason: str
-    """Why the request has that status, as a stable code such as `answered` or
-    `permission_denied`.
-    """
+    """Why the request has that status, as a stable code such as `answered` or `expired`."""
     detail: str = ""
     """More about why the request was rejected or failed. It is meant for developers."""
     retry_after: float | None = Field(default=None, exclude_if=lambda value: value is None)
@@ -178,9 +174,7 @@ class Result(Record):
     path: list[str] = []
     """The agents that ran, in order. An agent that was retried or resumed is not listed again."""
     answer: str
-    """A text to show the caller. There always is one: the answer, the question or a holding
-    message.
-    """
+    """A text for the caller. There always is one: the answer, a question or a holding message."""
     open_question: str | None = Field(default=None, exclude_if=lambda value: value is None)
     """After a digression, the question of an earlier turn that the caller has yet to answer. Show
     it after `answer`. It is left out if there is none, or if `answer` repeats it.
@@ -205,9 +199,7 @@ class Result(Record):
     and `read_file` give its bytes. It is left out if empty.
     """
     degraded: bool = False
-    """Whether a stand-in or the catch-all agent answered, or an optional step of the
-    plan failed.
-    """
+    """Whether a stand-in or the catch-all agent answered, or a plan's optional step failed."""
     steps: list[StepResult] = []
     """The steps of the request's plan that have begun."""
     evidence: list[Evidence] = []

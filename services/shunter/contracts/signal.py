@@ -25,8 +25,7 @@ def address_of(tenant: str, name: str, key: str | None) -> str:
 class Signal(Record, Extensible):
     """A signal wakes one request whose agent waits for its name and key.
 
-    It goes on the `commands` topic. If no request waits for it yet, it is kept for the first that
-    does.
+    It goes on the `commands` topic. If no request waits for it, it is kept for the first that does.
     """
 
     schema_: str = tag("signal")

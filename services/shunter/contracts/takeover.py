@@ -75,9 +75,7 @@ class Said(Carried):
     """This is one message of a conversation. Its sensitive fields are masked."""
 
     role: Literal["caller", "person", "assistant"]
-    """Who wrote it: the caller, the person who has taken the session over, or else an agent or
-    Shunter itself.
-    """
+    """Who wrote it: the caller, the person who holds the session, or else an agent or Shunter."""
     text: str
     """What was written."""
     by: str | None = None

@@ -48,9 +48,7 @@ class Tenant(_Amounts):
     """
 
     weight: Annotated[float, Field(ge=0.001, le=1000)] = 1
-    """The tenant's share of an agent that is full, beside the other tenants that wait for it at the
-    same priority.
-    """
+    """The tenant's share of a full agent, beside other tenants that wait at the same priority."""
     rate: Rate | None = None
     """How often the tenant's tasks may start, over all agents and workers, such as `50/s`. The
     others are held until their turn.

@@ -149,9 +149,7 @@ class View(Model):
     intent: str
     """The intent or capability that the task was routed for."""
     inputs: dict[str, Any]
-    """The values of the declared inputs and public fields, and those that a plan gives
-    this step.
-    """
+    """The values of the declared inputs and public fields, and a step's own inputs."""
     facts: dict[str, Any]
     """The inputs, and the facts that agents have found so far."""
     constraints: dict[str, Any]
@@ -187,15 +185,11 @@ class View(Model):
     edits: list[Edit] = Field(default=[], exclude_if=lambda edits: not edits)
     """The calls whose arguments an approver changed. It is left out if empty."""
     attachments: list[File] = Field(default=[], exclude_if=lambda files: not files)
-    """The caller's files that the agent takes, each with base64 `data` or a `url`. It is left out
-    if empty.
-    """
+    """The caller's files that the agent takes, if any. Each has base64 `data` or a `url`."""
 
 
 class Turn(Record):
-    """A turn holds all that an `http:` agent needs for its next move, so it has to remember
-    nothing.
-    """
+    """A turn holds all that an `http:` agent needs for its next move, so it can be stateless."""
 
     schema_: str = tag("turn")
     agent: str
@@ -207,9 +201,7 @@ class Turn(Record):
     tools: list[Offer]
     """The tools that the task may call."""
     hands_off_to: dict[str, str]
-    """The agents, intents and capabilities that it may hand off to or consult, with their
-    descriptions.
-    """
+    """The agents, intents and capabilities that it may hand off to or consult, each described."""
     plans_with: list[Work]
     """What the steps of its plan may name. It is empty unless the agent may plan."""
     output_schema: dict[str, Any] | None
@@ -229,9 +221,7 @@ class Turn(Record):
     recalled: dict[str, Any] = {}
     """The whole values that the agent's `recall` moves have asked for in this run."""
     state: Any = None
-    """The `state` of the agent's last move. It is null again after a wait, a consultation or a
-    retry.
-    """
+    """The `state` of the agent's last move. It is null after a wait, consultation or retry."""
 
 
 class _Move(Written):
@@ -244,9 +234,7 @@ class _Move(Written):
 
 
 class Interim(_Move):
-    """A move that does not end the agent's work. Shunter does what it asks, and posts the next
-    turn.
-    """
+    """A move that does not end the agent's work. Shunter makes it, and posts the next turn."""
 
     state: Any = None
     """Any value that the agent wants back as `state` in the next turn."""
@@ -275,9 +263,7 @@ class ConsultMove(Interim):
 
 
 class RecallMove(Interim):
-    """This move asks for the whole of something that was shortened. The next turn has it in
-    `recalled`.
-    """
+    """This move asks for the whole of a shortened value. The next turn has it in `recalled`."""
 
     type: Literal["recall"]
     name: Text

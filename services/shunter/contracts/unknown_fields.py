@@ -45,9 +45,7 @@ class Extensible(Written):
     if not TYPE_CHECKING:
 
         def __getattr__(self, name: str) -> Any:
-            """Refuse to give an unknown field as an attribute, because the sender chose
-            its name.
-            """
+            """Refuse to give an unknown field as an attribute, since the sender named it."""
             raise AttributeError(f"{type(self).__name__} has no attribute {name}")
 
     def __eq__(self, other: object) -> bool:

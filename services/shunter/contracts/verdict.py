@@ -22,9 +22,7 @@ class Recover(Carried):
 
 
 class Route(Carried):
-    """Tells the router to route the packet. With a delay, the keeper first holds it for
-    that long.
-    """
+    """Tells the router to route the packet. With a delay, the keeper first holds it that long."""
 
     type: Literal["route"] = always("route")
     why: Why
@@ -39,9 +37,7 @@ class Hold(Carried):
 
 
 class Fork(Carried):
-    """Tells the keeper to run a plan. It names only the plan's source, so it cannot bring another
-    plan.
-    """
+    """Tells the keeper to run a plan. It names only the plan's source, so it cannot alter it."""
 
     type: Literal["fork"] = always("fork")
     source: PlanSource

@@ -107,9 +107,7 @@ def reliability(trials: Trials) -> list[dict[str, float]]:
 
 
 def curve(trials: Trials) -> list[dict[str, float]]:
-    """Return precision and coverage at each threshold, highest first, as if only confidence
-    counted.
-    """
+    """Return precision and coverage at each threshold on confidence alone, highest first."""
     inside = sum(bool(t.case.labels) for t in trials)
     ranked = sorted((t for t in trials if t.top), key=lambda t: -t.goal.confidence)
     points, routed, right = [], 0, 0

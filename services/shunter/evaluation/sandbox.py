@@ -1,7 +1,6 @@
 """This module builds a copy of an app that is safe to evaluate.
 
-Stubs replace its side effects, reconcilers, and HTTP and A2A agents. Its hooks and sources are
-removed.
+Stubs replace its side effects, reconcilers, and HTTP and A2A agents. It has no hooks or sources.
 """
 
 import asyncio

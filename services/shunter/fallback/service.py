@@ -1,4 +1,4 @@
-"""The fallback's service: it decides what follows a failed step, and needs no ledger for it."""
+"""The fallback's service: it decides what follows a failed run, and needs no ledger for it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

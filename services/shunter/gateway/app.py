@@ -29,9 +29,7 @@ def create_app(
     gateway: bool,
     only_local: bool,
 ) -> FastAPI:
-    """Build the app. Without the `gateway` role, it serves only the process's health
-    and metrics.
-    """
+    """Build the app. Without the `gateway` role, it serves only the probes and the metrics."""
     app = FastAPI(
         title="Shunter",
         summary="Send requests to agents, follow them, and decide what waits for a person.",

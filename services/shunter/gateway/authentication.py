@@ -127,9 +127,7 @@ class Authenticator:
 
 
 class _Issuer:
-    """Verifies one provider's tokens. It fetches the keys in a thread, at most every
-    few seconds.
-    """
+    """Verifies one provider's tokens. It fetches keys in a thread, at most every few seconds."""
 
     def __init__(self, provider: Provider) -> None:
         self._provider = provider

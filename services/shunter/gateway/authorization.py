@@ -69,8 +69,7 @@ def request_from(
 def session_of(caller: Caller, session_id: str) -> str:
     """Return the id under which a caller's session is stored.
 
-    A bound caller's ids are hashed with its fields, so that guessing an id opens nobody else's
-    history.
+    A bound caller's ids are hashed with its fields, so a guessed id opens nobody else's history.
     """
     return f"s-{digest(caller.owner, session_id)}" if caller.owner else session_id
 
@@ -172,11 +171,9 @@ def _vouched(caller: Caller, context: dict[str, Any], catalog: Catalog) -> list[
 
 
 def _read(kind: type[R], fields: Mapping[str, Any]) -> R:
-    """Validate the fields, and refuse unknown ones: a misspelt `constraints` would silently not
-    apply.
+    """Validate the fields, and refuse unknown ones: a misspelt `constraints` would not apply.
 
-    An unknown field in the budget is dropped. If it were passed on unchecked, a later version might
-    trust it.
+    An unknown field in the budget is dropped, since a later version might trust it unchecked.
     """
     known = {spec.alias or name for name, spec in kind.model_fields.items() if not spec.exclude}
     if unknown := set(fields) - known:

@@ -78,9 +78,7 @@ class Caller:
         return self.within(tenant).tenant if self.own_tenant_only else tenant
 
     def within(self, tenant: str | None) -> Self:
-        """Return this caller acting in the given tenant. Only an operator may name
-        another tenant.
-        """
+        """Return this caller acting in the given tenant. Only an operator may name another."""
         if tenant is None or tenant == self.tenant:
             return self
         self.require_operator("act in another tenant")
@@ -96,6 +94,4 @@ class Caller:
 
 
 LOCAL = Caller("local", permissions=OWN_PERMISSIONS - {READ}, highest_priority=1)
-"""The caller of a gateway that has no authentication. It holds none of the catalog's
-permissions.
-"""
+"""The caller of a gateway with no authentication. It holds none of the catalog's permissions."""

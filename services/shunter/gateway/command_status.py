@@ -1,6 +1,4 @@
-"""This module tells from the ledger whether a command has taken effect. The keeper sends no
-receipt.
-"""
+"""This module tells from the ledger whether a command took effect, since it gets no receipt."""
 
 from shunter.contracts.command import Command
 from shunter.core.ledger_entry import Entry

@@ -1,6 +1,4 @@
-"""This module builds the OpenAPI document from the contracts' own models, so the two
-cannot drift.
-"""
+"""This module builds the OpenAPI document from the contracts' models, so the two cannot drift."""
 
 from typing import Any
 

@@ -40,9 +40,7 @@ class RateLimiter:
 
     @contextmanager
     def holding(self, caller: Caller) -> Iterator[None]:
-        """Count the block as one of the tenant's open calls, or raise a `Problem` if it has too
-        many.
-        """
+        """Count the block among the tenant's open calls. Raise a `Problem` if it has too many."""
         if self._held[caller.tenant] >= self._limits.held:
             detail = f"A tenant may have {self._limits.held:,} streams and waiting calls open."
             raise Problem("rate_limited", detail, retry_after=1)

@@ -115,9 +115,7 @@ class GatewayService:
         return current
 
     async def get(self, caller: Caller, request_id: str, *, wait: float = 0) -> Result | Pending:
-        """Return a request's status as soon as it ends or waits for a person, or after `wait`
-        seconds.
-        """
+        """Return a request's status once it ends or needs a person, or after `wait` seconds."""
         key = (caller.tenant, request_id)
         async with self._watching(caller, key, wait > 0) as news:
             return await self._wait_for_result(caller, key, news, wait)
@@ -228,8 +226,7 @@ class GatewayService:
     async def follow(
         self, caller: Caller, request_id: str, after: str | None = None
     ) -> AsyncGenerator[Update, None]:
-        """Yield a request's updates up to its final result, from its start or `after` an update's
-        id.
+        """Yield a request's updates up to its final result, from its start or `after` an update id.
 
         The stream ends sooner if the credential expires or this replica stops. The caller can then
         go on from the last id, on any replica.
@@ -264,9 +261,7 @@ class GatewayService:
     async def _publish_once(
         self, caller: Caller, request: Request, content: str, message: Message
     ) -> bool:
-        """Publish a request unless it has been published. Return False if its id has
-        other content.
-        """
+        """Publish a request unless that was done. Return False if its id has other content."""
         key = (request.tenant, str(request.request_id))
         if entry := await self._admitted(key):
             earlier = await self._submissions.find(key)
@@ -319,9 +314,7 @@ class GatewayService:
     async def _wait_for_result(
         self, caller: Caller, key: Key, news: News, wait: float
     ) -> Result | Pending:
-        """Return the request's result once it has a current one, or `Pending` after
-        `wait` seconds.
-        """
+        """Return the request's result once one is current, or `Pending` after `wait` seconds."""
         loop = asyncio.get_running_loop()
         end = loop.time() + wait
         while isinstance(now := await self._status(caller, key), Pending):
@@ -344,9 +337,7 @@ class GatewayService:
 
     @asynccontextmanager
     async def _watching(self, caller: Caller, key: Key, waits: bool) -> AsyncIterator[News]:
-        """Yield a queue of the request's new results and dead letters. It stays empty unless
-        `waits`.
-        """
+        """Yield a queue of the request's new results and dead letters, empty unless `waits`."""
         async with AsyncExitStack() as stack:
             news: News = asyncio.Queue()
             if waits:

@@ -109,9 +109,7 @@ class SignIn(_Entry):
     parameters: dict[Id, Text] = Field(default_factory=dict)
     """Further parameters of the request to sign in, such as `audience`, `resource` or `prompt`."""
     token: Literal["access", "id"] = "access"
-    """Which token is the person's credential. With `id`, the provider's `audience` must be
-    `client_id`.
-    """
+    """Which token is the person's credential. With `id`, `audience` must be `client_id`."""
     lasts: Duration | None = None
     """How long a sign-in lasts, up to 12 hours. By default it ends when its token expires."""
 
@@ -196,9 +194,7 @@ class Limits(_Entry):
     """The limits on how much callers may send."""
 
     rate: Annotated[float, Field(gt=0)] = 100
-    """How many calls a second one caller may make to one replica. A burst may use two seconds'
-    worth.
-    """
+    """How many calls a second one caller may make to one replica, in bursts of twice that."""
     held: Annotated[int, Field(ge=1)] = 1000
     """How many streams and waiting calls one tenant may have open on one replica."""
     quota: Count | None = None
@@ -249,14 +245,10 @@ class GatewaySettings(FromEnvironment):
     takes any free port.
     """
     access: Path | None = None
-    """The path of the access file. Without one the gateway needs no credential, so it listens only
-    on loopback.
-    """
+    """The path of the access file. Without one, the gateway is open, and only on loopback."""
 
     @field_validator("port", mode="before")
     @classmethod
     def _not_a_service_link(cls, port: Any) -> Any:
-        """Ignore the `tcp://` value that Kubernetes gives SHUNTER_PORT if a Service is named
-        shunter.
-        """
+        """Ignore the `tcp://` value that Kubernetes sets if a Service is named shunter."""
         return None if str(port).startswith("tcp://") else port

@@ -45,16 +45,12 @@ class Stage(Model):
 
 
 class Partial(Model):
-    """This is a piece of what an agent is writing. It is not validated, so only a result is an
-    answer.
-    """
+    """This is a piece of what an agent is writing. Unlike a result, it is not validated."""
 
     agent: str
     """The agent that is writing."""
     run: str
-    """The id of the run. Join the pieces of one run. After a retry or a handoff, another run
-    begins.
-    """
+    """The id of the run. Join the pieces of one run. A retry or a handoff begins another."""
     text: str
     """The next piece of the text."""
 

@@ -134,9 +134,7 @@ def agents_of(events: Iterable[Event]) -> list[str]:
 
 
 def status_of(path: Sequence[Event]) -> str:
-    """Return the status of the latest result, or `in_progress` if the request has moved
-    on since.
-    """
+    """Return the latest result's status, or `in_progress` if the request has moved on since."""
     if settled := [event for event in path if event.type == "settled"]:
         return str(settled[-1].data["status"])
     ended = _ended(path)

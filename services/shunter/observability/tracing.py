@@ -34,9 +34,7 @@ _LINKED = ("request", "route ")  # The root is missing until the request has end
 
 class _Resource(Resource):
     def __hash__(self) -> int:
-        """Hash cheaply. The exporter calls this for each span, and the SDK's version
-        writes JSON.
-        """
+        """Hash cheaply. The exporter calls this for each span, and the SDK's own writes JSON."""
         return hash(self.attributes["shunter.role"])
 
 
@@ -72,9 +70,7 @@ class Tracing:
         return self._processor is not None
 
     def export_agents_spans(self) -> None:
-        """Also export the spans that agents' own code records, unless it has its own tracer
-        provider.
-        """
+        """Also export the spans of agents' own code, unless it has its own tracer provider."""
         if self._processor and isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
             provider = TracerProvider(resource=self._resource("worker"), shutdown_on_exit=False)
             provider.add_span_processor(self._processor)
@@ -155,9 +151,7 @@ class Tracing:
 
 @contextmanager
 def inside(request: Trace, span_id: str) -> Iterator[None]:
-    """Make a span the current one, so that the spans which users' code opens become its
-    children.
-    """
+    """Make a span current, so that the spans which users' code opens become its children."""
     state = trace.TraceState.from_header([request.state]) if request.state else None
     flags = trace.TraceFlags(int(request.sampled))
     current = trace.SpanContext(int(request.trace_id, 16), int(span_id, 16), True, flags, state)

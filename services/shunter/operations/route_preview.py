@@ -28,8 +28,7 @@ _UNKNOWN = "…"  # This stands for a value that only a run of the plan would gi
 def preview(request: Request, reader: IntentDetector, screening: Screening) -> dict[str, Any]:
     """Return the data of the `routed` event that the request would get, with any question.
 
-    `steps` has the same for each step of its plan, in the order in which they would begin. This
-    blocks.
+    `steps` has the same for each step of its plan, in the order that they would begin. This blocks.
     """
     routing, ctx = first_routing(request, reader, screening)
     steps = []

@@ -106,8 +106,7 @@ class _TrainingData:
 def _fitted(data: _TrainingData, encoders: tuple[Any, ...]) -> "Classifier":
     """Fit the classifier.
 
-    The last one is cached, because most new catalogs change no intent, and a large fit takes
-    seconds.
+    The last one is cached, since most new catalogs change no intent, and a large fit takes seconds.
     """
     from shunter.classifier.model import Classifier
 

@@ -1,7 +1,6 @@
 """The router's consumers classify texts in threads, and then decide in the ledger.
 
-`RequestConsumer` admits new requests. `RoutingConsumer` finds the next agent for a request that is
-under way.
+`RequestConsumer` admits new requests. `RoutingConsumer` finds the next agent for one under way.
 """
 
 import asyncio

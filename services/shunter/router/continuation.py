@@ -76,8 +76,7 @@ def take_over(packet: Packet, waiting: Entry, ctx: DecisionContext) -> tuple[Pac
 def start_over(packet: Packet, earlier: Entry, ctx: DecisionContext) -> Packet:
     """Return the packet of a request that does anew what an earlier one was to do.
 
-    The earlier one has had no side effect. No yes or approval passes on, since those were given for
-    other values.
+    The earlier one has had no side effect. No yes or approval passes on to the new values.
     """
     main = earlier.on(MAIN)
     old, added = main.packet, packet.request.text

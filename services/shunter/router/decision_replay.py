@@ -5,8 +5,7 @@ rest: the time, each candidate's health, load and results, what the session or t
 and the decision itself. So only the catalog differs, and no guard, agent or judge is asked.
 
 Whatever followed that decision depended on what agents said, which cannot be repeated. So for a
-handoff or a plan's step, the replay checks only that the agent which took it would still be allowed
-to.
+handoff or a plan's step, the replay checks only that the agent which took it still could.
 """
 
 from collections.abc import Iterator, Sequence

@@ -1,7 +1,6 @@
 """This module gets texts' embeddings from an OpenAI-compatible API.
 
-It tells an outage of the endpoint, which is waited out, from a text that the endpoint will never
-accept.
+It tells an outage of the endpoint, which is waited out, from a text that it will never accept.
 """
 
 import time

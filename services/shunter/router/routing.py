@@ -1,7 +1,6 @@
 """This module decides what happens next to a packet, once intent detection has run. It does no I/O.
 
-The packet goes to an agent, starts a plan, waits for a person, is routed again after a delay, or
-ends.
+The packet goes to an agent, starts a plan, waits for a person, is routed again later, or ends.
 """
 
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""The router's service: it admits requests, and chooses the agent for each of their steps."""
+"""The router's service: it admits requests, and chooses the agent for each of their hops."""
 
 import asyncio
 from collections.abc import Callable, Collection, Sequence

@@ -119,8 +119,7 @@ class Shunter(BlockingClient, App):
     def field(self, name: str, /, **settings: Any) -> None:
         """Define a field, which is a value that intents take from a request.
 
-        Keywords are those of a catalog's field. `from` is reserved in Python, so write
-        `source="context"`.
+        Keywords are a catalog field's. `from` is reserved in Python, so write `source="context"`.
         """
         self._put("fields", name, {"from" if k == "source" else k: v for k, v in settings.items()})
 

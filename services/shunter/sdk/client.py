@@ -515,8 +515,7 @@ class Client:
 def make_request(text: str, fields: dict[str, Any]) -> Request:
     """Return a checked request, or raise `Refused`.
 
-    It gets a random id here if it has none, so that publishing it twice after a failure is still
-    one request.
+    It gets a random id here if it has none, so that publishing it twice makes one request.
     """
     given = {name: value for name, value in fields.items() if value is not None}
     defaults = {"request_id": uuid.uuid4().hex} | current_request.inherited()

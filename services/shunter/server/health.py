@@ -2,8 +2,7 @@
 
 The two probes ask different things. A process is *ready* while it has its bus, and a ledger that
 takes writes. It is *live* unless a restart would help: a consumer or a background task has work and
-gets nowhere, although both are there. So an outage makes every process unready, and has none of
-them killed.
+gets nowhere, although both are there. So an outage makes every process unready, and kills none.
 """
 
 import asyncio

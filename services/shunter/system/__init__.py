@@ -1,1 +1,1 @@
-"""Plumbing that many layers need: the clock, secrets, forks, and ways to outlast a failure."""
+"""Plumbing that many layers need: the clock, secrets, keys, forks, and ways to outlast faults."""

@@ -32,8 +32,7 @@ class GroupedCalls(Generic[Item, Answer]):
     async def __call__(self, item: Item) -> Answer:
         """Return this item's answer, or raise the error that it causes when it is served alone.
 
-        Whoever gets the lock serves all that wait. If that caller is cancelled, the next one serves
-        them again.
+        Whoever gets the lock serves all that wait. If it is cancelled, the next serves them again.
         """
         call: _Call[Item, Answer] = _Call(item)
         self._waiting[call] = None

@@ -23,9 +23,7 @@ class Draft:
     output: Any
     """An answer's structured output, a call's arguments or a plan's steps. Otherwise None."""
     calls: list[Call]
-    """The tool calls that the worker recorded. Each has `tool`, `arguments`, `ok`, `result` and
-    `error`.
-    """
+    """The recorded tool calls. Each has `tool`, `arguments`, `ok`, `result` and `error`."""
     text: str
     """The request's text."""
     inputs: dict[str, Any]

@@ -40,9 +40,7 @@ class PreparedFunction:
         return self.function(*args, **kwargs)
 
     def refuse_if_hung(self) -> None:
-        """Raise `Unavailable` if too many of the owner's threads have timed out and are still
-        running.
-        """
+        """Raise `Unavailable` if too many of the owner's threads have timed out and still run."""
         most = self._hung or limits.HUNG_THREADS
         if len(_HUNG) >= most and self.owner is not None:
             hung = sum(owner == self.owner for owner in _HUNG.copy().values())
@@ -83,8 +81,7 @@ class Job:
             _HUNG.pop(self, None)
 
     async def within(self, seconds: float | None) -> JobResult:
-        """Wait at most `seconds` for the job's result. After that, return one with a
-        `TimeoutError`.
+        """Wait at most `seconds` for the job's result, and then return one with a `TimeoutError`.
 
         The job is stopped if the time runs out, or if the waiting caller is cancelled.
         """

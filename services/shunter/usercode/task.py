@@ -90,9 +90,7 @@ class EarlierStep:
     output: Any
     """The step's structured output."""
     shortened: bool = False
-    """Whether `answer` is a summary of the answer and output. `task.recall(step)` gives
-    the whole.
-    """
+    """Whether `answer` is a summary of the answer and output. `task.recall(step)` has both."""
 
 
 @dataclass(frozen=True)
@@ -192,9 +190,7 @@ class Task:
     capabilities: list[str]
     """The capabilities that the task was routed for. They decide which tools it may call."""
     inputs: dict[str, Any]
-    """The values of the declared inputs and public fields, and those that a plan gives
-    this step.
-    """
+    """The values of the declared inputs and public fields, and a step's own inputs."""
     facts: dict[str, Any]
     """The inputs, and the facts that agents have found so far."""
     constraints: dict[str, Any]
@@ -210,9 +206,7 @@ class Task:
     reason: str
     """Why this agent has the task."""
     failures: list[FailedAttempt]
-    """The earlier attempts that failed. Each has `agent`, `kind`, `reason`, `detail`
-    and `answer`.
-    """
+    """The earlier, failed attempts. Each has `agent`, `kind`, `reason`, `detail` and `answer`."""
     history: list[EarlierTurn]
     """The latest turns of the session, the oldest first. Each has `text`, `answer` and `intent`.
     After a takeover it has the whole exchange, with the person's name in `by` and their `note`.
@@ -247,12 +241,10 @@ class Task:
 
     @property
     def earlier_calls(self) -> list[tuple[str, dict[str, Any]]]:
-        """The tool and arguments of each call that this agent made before, if its result is on
-        record.
+        """The tool and arguments of each of this agent's earlier calls whose result is on record.
 
         Making such a call again returns the recorded result, and does not run the tool. An agent
-        that would not repeat its calls by itself, such as a model, can use this to go on where it
-        left off.
+        that would not repeat its calls by itself, such as a model, can use this to carry on.
         """
         return self._runtime.made()
 
@@ -268,9 +260,7 @@ class Task:
         return await self._runtime.call(tool, arguments)
 
     def call_sync(self, tool: str, /, **arguments: Any) -> Any:
-        """Do the same as `call`, from an agent that is not `async`. It blocks until the tool
-        returns.
-        """
+        """Do the same as `call`, from a sync agent. It blocks until the tool returns."""
         return self._block("call", self._runtime.call(tool, arguments))
 
     async def consult(
@@ -284,8 +274,7 @@ class Task:
         """Ask another agent, and return its output, or else its answer.
 
         `to` is an agent, an intent or a capability that this agent's `hands_off_to` allows. It gets
-        `text` as its task's text, and `facts` as inputs. If it gives no answer, `Unanswered` is
-        raised.
+        `text` as its task's text, and `facts` as inputs. With no answer, `Unanswered` is raised.
 
         This run ends here, and the agent runs again from the top once there is an answer. The same
         call then returns that answer.
@@ -355,11 +344,9 @@ class Task:
         raise RuntimeError(f"{name}_sync {problem}")
 
     def recall(self, name: str) -> Any:
-        """Return the whole of a fact or an earlier step, even if it was shortened to fit the
-        context.
+        """Return the whole of a fact or an earlier step, even if the context budget shortened it.
 
-        `name` is the fact's name or the step's id. For a step, this returns its output, or else its
-        answer.
+        `name` is the fact's name or the step's id. A step gives its output, or else its answer.
         """
         return self._runtime.recall(name)
 

@@ -80,8 +80,7 @@ def take_claim(
     of another request that holds the same `once_per` name.
 
     An existing claim counts as consent, because it was given consent for these same arguments. That
-    is decided here, under the lock, because a claim that the worker saw earlier may since have
-    become void.
+    is decided here, under the lock, since a claim that the worker saw earlier may now be void.
     """
     if not holds_lease(entry, new.branch, version):
         return entry, ("fenced", new)
@@ -159,8 +158,7 @@ def _is_caught_in_an_undo(new: Claim, mine: Claim | None, entry: Entry) -> bool:
 def _own_rival(once: Sequence[str], entry: Entry) -> tuple[str, Claim] | None:
     """Find a claim of this same request that holds one of the `once_per` names.
 
-    There can be one, because `distinct_by` can give a request two keys for what `once_per` allows
-    once.
+    There can be one, since `distinct_by` can give a request two keys for one `once_per` effect.
     """
     held = (claim for claim in entry.claims if claim.once in once)
     return next(((entry.packet.request_id, claim) for claim in held), None)
@@ -197,8 +195,7 @@ def nothing_done(claim: Claim) -> Claim:
 def record(ended: Claim, now: datetime, entry: Entry, _: object) -> tuple[Entry, Claim]:
     """Write a call's outcome to the entry, and return the claim as it then stands.
 
-    This needs no lease, because what really happened must be recorded whoever learns it, and
-    however late.
+    This needs no lease, since what really happened must be recorded, by anybody and however late.
     """
     if entry.state == "forgotten":  # A person has ruled on the outcome, and the request is gone.
         return entry, ended

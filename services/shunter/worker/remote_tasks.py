@@ -74,8 +74,7 @@ class RemoteTaskRunner:
     async def run(self, allow: Callable[[], None], confirm: Callable[[], NoReturn]) -> Any:
         """Return the task's outcome.
 
-        `allow` ends the run if it may not begin side effects. `confirm` ends it in any case, to ask
-        the caller.
+        `allow` ends the run if it may not begin side effects. `confirm` ends it to ask the caller.
         """
         claim, task = await self._read(), self._task
         if claim and claim.state == "done" and claim.result:

@@ -23,8 +23,7 @@ def agent_for(
 ) -> Callable[[Task], Awaitable[Any]]:
     """Return the function that a worker runs for a remote agent.
 
-    The function only passes a client to the worker. `worker/remote_tasks.py` decides what is sent,
-    and when.
+    The function only passes a client to the worker. `worker/remote_tasks.py` does the sending.
     """
     require_sdk("A remote agent")
     agent = catalog.agents[name]

@@ -109,8 +109,7 @@ class RemoteAgentClient:
     async def send(self, message: types.Message, seconds: float) -> RemoteStatus:
         """Send a message, and return the status of the remote task.
 
-        The request asks for the task's id at once, but an agent may not reply until it has
-        finished.
+        The request asks for the task's id at once, but an agent may reply only when it is done.
         """
         client, request = await self._client(), types.SendMessageRequest(message=message)
         with self._translating_errors():
@@ -131,8 +130,7 @@ class RemoteAgentClient:
     async def find(self, context_id: str) -> RemoteStatus | None:
         """Look for the task that a message started, when the reply to that message was lost.
 
-        None does not prove that there is no task. A2A 0.3 cannot list tasks, and the message may
-        still arrive.
+        None does not rule a task out. A2A 0.3 cannot list tasks, and the message may still arrive.
         """
         client, request = await self._client(), types.ListTasksRequest(context_id=context_id)
         listed = types.ListTasksResponse()

@@ -2,8 +2,7 @@
 
 aiokafka's `send` makes a future for each record, which costs more than the rest of sending it. Its
 `send_batch` does not merge batches, and times out when many callers wait at once. So each partition
-has one send in flight here, and the records that come meanwhile, from any caller, are gathered for
-the next.
+has one send in flight here, and the records that come meanwhile, from any caller, go in the next.
 """
 
 import asyncio

@@ -2,8 +2,7 @@
 
 "Has my refund come?", "I'm thinking about a refund" and "thanks for the refund" all score as a
 refund. No list of refusals is complete, so these patterns are broad: they match any negation and
-any question. A wrong match costs a confirmation, while a missed one costs a side effect that nobody
-asked for.
+any question. A wrong match costs a confirmation, while a missed one costs an unwanted side effect.
 
 The patterns cover English and Chinese. Every repeat in them is bounded, so the time is linear in
 the text's length.

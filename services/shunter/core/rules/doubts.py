@@ -51,8 +51,7 @@ def points_to_another(text: str, catalog: Catalog) -> bool:
 def is_foreign(text: str, intent: str, catalog: Catalog) -> bool:
     """Return whether a text is in a language that the intent's examples do not use.
 
-    The encoder still finds such a text's intent, but no rule here would see that it refuses or only
-    asks.
+    The encoder still finds such a text's intent, but no rule here would see a refusal or question.
     """
     spec = catalog.intent(intent)
     taught = spec.examples or [intent, spec.description, *spec.rules]

@@ -37,8 +37,7 @@ def learn(
 def in_text(text: str, catalog: Catalog) -> dict[str, str]:
     """Return the fields that have a value in the text.
 
-    A field with two values, or a value that fits two fields, is left out, so that the caller is
-    asked.
+    A field with two values, or a value that fits two fields, is left out, so the caller is asked.
     """
     found = {name: patterns.values(pattern, text) for name, pattern in catalog.patterns.items()}
     askable = [values for name, values in found.items() if catalog.fields[name].source != "context"]

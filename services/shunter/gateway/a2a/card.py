@@ -12,9 +12,7 @@ _EXAMPLES = 5
 
 
 def card_of(catalog: Catalog, url: str, *, guarded: bool) -> types.AgentCard:
-    """Build the card. With authentication it omits the examples, which are often callers' own
-    words.
-    """
+    """Build the card. With authentication it omits the examples, which may quote callers."""
     skills = [
         types.AgentSkill(
             id=name,

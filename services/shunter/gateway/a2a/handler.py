@@ -132,8 +132,7 @@ class Handler(RequestHandler):
         return task
 
     async def _id_for(self, caller: Caller, content: object) -> str:
-        """Return the task id for a message. The same message again is a retry, and gets the same
-        id.
+        """Return a message's task id. The same message again is a retry, and gets the same id.
 
         It gets a new id if that task has since been answered or cancelled, because that shows that
         its sender had heard of the task. So it does if the task was turned away for the load.

@@ -44,9 +44,7 @@ def check(params: types.SendMessageRequest, media_types: list[str]) -> None:
 
 
 def fields_of(message: types.Message) -> dict[str, Any]:
-    """Return a request's fields: the text from the text parts, and the context from the
-    data parts.
-    """
+    """Return a request's fields. Text parts give its text, and data parts its context."""
     context: dict[str, Any] = {}
     for data in _data(message):
         if not isinstance(data, dict):

@@ -1,6 +1,4 @@
-"""This module implements ListTasks. The index finds the requests, and the ledger gives
-their state.
-"""
+"""This module implements ListTasks. The index finds requests, and the ledger has their state."""
 
 import asyncio
 import time
@@ -32,9 +30,7 @@ class Lister:
         self._shown: deque[tuple[Key, int, float]] = deque(maxlen=20)
 
     def expect(self, caller: Caller, task: types.Task) -> None:
-        """Note a task that was just shown to a caller. The next list waits briefly for it to be
-        indexed.
-        """
+        """Note a task that a caller was shown. The next list waits briefly for its indexing."""
         self._shown.append(((caller.tenant, task.id), task.status.state, time.monotonic()))
 
     async def list(self, caller: Caller, wanted: types.ListTasksRequest) -> types.ListTasksResponse:

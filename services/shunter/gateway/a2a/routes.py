@@ -80,9 +80,7 @@ def _guarded(endpoint: Endpoint) -> Endpoint:
 
 
 async def _with_text_repaired(request: Request) -> Request:
-    """Replace lone surrogates, which the SDK refuses. One in an id is left for the SDK
-    to refuse.
-    """
+    """Replace lone surrogates, which the SDK refuses. One in an id is left to be refused."""
     body = await request.body()
     with suppress(ValueError):  # The SDK says what is wrong with it.
         if SURROGATE_ESCAPE.search(body) and not _has_repaired_id(data := loads(body)):

@@ -107,8 +107,7 @@ def _file_part(file: File, entry: Entry) -> types.Part:
 def context_of(entry: Entry, caller: Caller) -> str:
     """Return the context id that the caller knows a request's session by.
 
-    A bound caller's session is stored under a hash, and the caller's own id for it is kept as the
-    correlation id.
+    A bound caller's session is stored under a hash, with its own id for it as the correlation id.
     """
     request = entry.packet.request
     if (given := request.correlation_id) and caller.owner:

@@ -1,7 +1,7 @@
-"""This package is the web console, for whoever is on call.
+"""This package is the web console, for whoever is on call or decides what waits.
 
-It reads the event index, and acts on requests by sending commands. `pages.py` has the pages, and
-`actions.py` the forms.
+It reads the event index, and acts on requests by sending commands. `pages.py` has the main pages,
+and `actions.py` their forms. The inbox, a conversation and the queues have modules of their own.
 """
 
 from pathlib import Path

@@ -110,9 +110,7 @@ async def replay(request: Request, console: Console, given: Form) -> Response:
 
 @router.post("/try")
 async def trial(request: Request, console: Console, given: Form) -> Response:
-    """Preview a routing decision. It is a POST, since it may call the judge and its text is
-    private.
-    """
+    """Preview a route. It is a POST, since it may call the judge and its text is private."""
     fields: dict[str, Any] = {
         "intent": given.get("intent"),
         "permissions": given.get("permissions", "").replace(",", " ").split(),

@@ -48,9 +48,7 @@ class Plot:
 
     @classmethod
     def of(cls, values: Sequence[float | None], healthy: Range, *, share: bool = False) -> "Plot":
-        """Make a plot whose axis shows the healthy range. It starts at 0, unless a share must stay
-        high.
-        """
+        """Make a plot whose axis shows the healthy range, from 0 unless a share must be high."""
         shown = [v for v in (*values, healthy.min, healthy.max) if v is not None]
         tallest = max(shown, default=0)
         if share and healthy.min is not None and tallest <= 1:
@@ -78,9 +76,7 @@ class Plot:
         return "".join(f"M{'L'.join(filter(None, run))}" for run in runs)
 
     def dots(self, *, healthy: bool) -> str:
-        """Return an SVG path of dots: for every unhealthy value, or for healthy ones that no line
-        shows.
-        """
+        """Return an SVG path with a dot for each unhealthy value, or healthy one on no line."""
         around = [None, *self.values, None]
         return "".join(
             f"M{x + 0.5} {self.y(value)}h0"

@@ -1,6 +1,4 @@
-"""This module keeps the latest dead letters in memory, so that their page need not read
-the topic.
-"""
+"""This module keeps the latest dead letters in memory, so that their page reads no topic."""
 
 import heapq
 from base64 import b64encode
@@ -27,9 +25,7 @@ class DeadLetterCache:
         """The latest dead letters, the newest first, each with only the beginning of its value."""
 
     async def follow(self) -> None:
-        """Read the topic from its start, and keep `latest` up to date until this task
-        is cancelled.
-        """
+        """Read the topic from its start, and keep `latest` up to date until cancelled."""
         reader = await self._bus.read(topics.DEAD_LETTERS.name, from_start=True)
         try:
             while True:

@@ -1,6 +1,4 @@
-"""This module defines one box of a request's graph: a stay with the router, an agent or
-a person.
-"""
+"""This module defines a box of a request's graph: a stay with the router, an agent or a person."""
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta

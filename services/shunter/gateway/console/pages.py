@@ -220,9 +220,7 @@ def _listed(entry: Entry, files: list[File], console: Console) -> list[tuple[str
 
 
 def _flows(catalog: Catalog, sums: Mapping[str, Mapping[str, float]]) -> list[graph_layout.Flow]:
-    """Return the flows of tasks between agents that were counted, and those that the catalog
-    allows.
-    """
+    """Return the counted flows of tasks between agents, and those that the catalog allows."""
     tasks = {
         ("handoff", sender, to): 0
         for sender, agent in catalog.serving.items()

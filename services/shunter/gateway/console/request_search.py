@@ -55,8 +55,7 @@ def search_for(filters: Mapping[str, str]) -> Search:
 def where_the_agent_failed(filters: Mapping[str, str]) -> dict[str, str] | None:
     """Return the filters that somebody probably means who asks for an agent's failed requests.
 
-    A request whose agent fails seldom ends as `failed`. Another agent takes it, or it waits for a
-    person.
+    A request whose agent fails seldom ends as `failed`, since another agent or a person takes it.
     """
     if filters.get("status") != "failed" or "agent" not in filters or "failed" in filters:
         return None

@@ -66,8 +66,7 @@ class ConsoleState:
     async def preview(self, request: Request) -> dict[str, Any]:
         """Return the router's decision for a request, without running it.
 
-        The first call under each catalog fits a classifier, because this process may have no
-        router.
+        The first call under each catalog fits a classifier, since this process may have no router.
         """
         catalog = self.view.catalog
         guards = Guards(catalog.policy, self._code)

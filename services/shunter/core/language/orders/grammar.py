@@ -1,8 +1,7 @@
 """This module checks, clause by clause, that every word of a text belongs to a plain order.
 
 A plain order is one or more clauses that order the intent, with nothing beside them but courtesy,
-values and reasons. The patterns here are written in the letters that `lexicon.py` gives to parts of
-speech.
+values and reasons. The patterns here are written in `lexicon.py`'s letters for parts of speech.
 """
 
 import re
@@ -101,9 +100,7 @@ def _has_only(text: str, vocabulary: Vocabulary, *roles: str) -> bool:
 
 
 def _read(text: str, vocabulary: Vocabulary) -> list[_Clause] | str:
-    """Return the text's clauses, or else the first stretch between punctuation that is
-    unexplained.
-    """
+    """Return the text's clauses, or else the first unexplained stretch between punctuation."""
     if len(text) > LONGEST_TEXT or len(normalise(text)) > LONGEST_TEXT:
         return text
     if (signed := _SIGNATURE.search(text)) and signed["name"].lower() not in STRUCTURE_WORDS:

@@ -52,9 +52,7 @@ class Vocabulary:
     """The words and phrases with which one intent may be ordered."""
 
     parts: dict[Phrase, str]
-    """The part of speech of the intent's own words, and of the lexicon in its examples'
-    languages.
-    """
+    """The part of speech of each of the intent's words, and of the lexicon in its languages."""
     orders: dict[str, Phrase]
     """Each example that orders the intent, with those of its words that are not in the lexicon."""
     whole_examples: frozenset[str]
@@ -76,9 +74,7 @@ class Vocabulary:
 
 
 def clauses_of(text: str) -> list[str]:
-    """Normalise a text that has `VALUE` for its values, and split it at punctuation.
-    Colons stay.
-    """
+    """Normalise a text with `VALUE` for its values, and split it at punctuation but colons."""
     text = normalise(text).translate(lexicon.SIMPLIFIED).replace(":)", "☺")
     text = _AROUND_A_VALUE.sub(VALUE, text)
     return [clause.strip() for clause in _BREAK.split(text) if clause.strip(" :")]
@@ -228,9 +224,7 @@ def _can_stand_as_an_order(words: Sequence[Word]) -> bool:
 
 
 def _is_regular(words: Sequence[Word]) -> bool:
-    """Return whether `shapes.py` can read the example word by word, so it need not be
-    kept whole.
-    """
+    """Return whether `shapes.py` can read the example by its words. If not, it is kept whole."""
     return "w" not in parts_of(words)
 
 

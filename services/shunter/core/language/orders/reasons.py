@@ -20,9 +20,7 @@ mind" may take the order back, so that reason must come before the order.
 
 
 def _any(listed: str) -> str:
-    """Join patterns that are separated by semicolons or line breaks into one group of
-    alternatives.
-    """
+    """Join patterns, separated by semicolons or line breaks, into one group of alternatives."""
     choices = (choice.strip() for choice in re.split(r"[;\n]", listed.strip()))
     return f"(?:{'|'.join(choices)})"
 

@@ -56,9 +56,7 @@ class Order(NamedTuple):
     firm: bool
     """Whether it is clearly an order, and could not be a subject line such as "O1001 refund"."""
     says_what: bool
-    """Whether it says what it is for. "Cancel that" does not, and may take back what
-    came before.
-    """
+    """Whether it says what it is for. "Cancel that" does not, and may be a withdrawal."""
 
 
 def order_in(words: Sequence[Word], vocabulary: Vocabulary, values: int) -> Order | None:
