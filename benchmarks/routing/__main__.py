@@ -17,6 +17,7 @@ from benchmarks.routing.data import (
     DEFAULT_ENCODER,
     by_domain,
     load,
+    mistyped,
     remembering,
     small_catalogs,
 )
@@ -68,7 +69,10 @@ def trials(data: Path, split: str):
     clinc = load(data / "clinc150", split)
     yield "small catalogs", list(small_catalogs(*clinc, 100))
     yield "small, near strays", list(small_catalogs(*clinc, 100, near=True))
-    yield "small, broad intents", list(small_catalogs(*by_domain(data / "clinc150", split), 100))
+    domains = by_domain(data / "clinc150", split)
+    yield "small, broad intents", list(small_catalogs(*domains, 100))
+    yield "small, broad, ten examples", list(small_catalogs(*domains, 100, shots=(10, 10)))
+    yield "small, mistyped", list(small_catalogs(clinc[0], mistyped(clinc[1]), 100))
 
 
 def print_quality(data: Path, split: str, encoder: Encoder, later: list[Encoder]) -> None:
@@ -78,7 +82,7 @@ def print_quality(data: Path, split: str, encoder: Encoder, later: list[Encoder]
     print("| Set | Method | Accuracy | At 95% | Precision | Routed rightly | Caught | ECE |")
     print("| --- " * 8 + "|")
     for trial, catalogs in trials(data, split):
-        # The last two trials only show our own weak spots, and a peer takes minutes on each.
+        # The last trials only show our own weak spots, and a peer takes minutes on each.
         alone = later or trial.startswith("small,")
         for name, method in (ours if alone else ours | peers()).items():
             verdicts = Verdicts(method, encoder, catalogs)

@@ -2,9 +2,11 @@
 
 import json
 import random
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from shunter.classifier.encoder import Encoder
@@ -49,16 +51,17 @@ def small_catalogs(
     count: int,
     *,
     intents: tuple[int, int] = (4, 8),
+    shots: tuple[int, int] = (3, 5),
     near: bool = False,
 ) -> Iterator[tuple[Examples, list[Case]]]:
-    """Catalogs of 3 to 5 examples an intent, each with cases of which a quarter are out of scope.
+    """Catalogs of a few examples an intent, each with cases of which a quarter are out of scope.
 
     Those are the set's own out-of-scope cases or, with `near`, cases of the intents not drawn.
     """
     draw = random.Random(0)
     for _ in range(count):
         names = draw.sample(sorted(examples), min(draw.randint(*intents), len(examples)))
-        catalog = {name: draw.sample(examples[name], draw.randint(3, 5)) for name in names}
+        catalog = {name: draw.sample(examples[name], draw.randint(*shots)) for name in names}
         inside = []
         for name in names:
             own = [case for case in cases if case.label == name]
@@ -69,6 +72,22 @@ def small_catalogs(
             if label not in catalog and (label is not None) == near
         ]
         yield catalog, inside + draw.sample(outside, min(len(inside) // 3, len(outside)))
+
+
+def mistyped(cases: list[Case]) -> list[Case]:
+    """The cases, each with one slip in a word of five or more letters, if it has such a word."""
+    draw = random.Random(0)
+
+    def slip(text: str) -> str:
+        if not (words := list(re.finditer("[A-Za-z]{5,}", text))):
+            return text
+        word = draw.choice(words)
+        at, letter = draw.randrange(word.start(), word.end() - 1), draw.choice(ascii_lowercase)
+        first, second = text[at : at + 2]
+        typed = draw.choice([second, second + first, letter + second, letter + first + second])
+        return text[:at] + typed + text[at + 2 :]
+
+    return [Case(slip(text), label) for text, label in cases]
 
 
 def remembering(encoder: Encoder) -> Encoder:

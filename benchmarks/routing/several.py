@@ -57,11 +57,23 @@ def found(guess: Guess, threshold: float) -> set[str]:
     return {intent for intent, confidence in named if confidence >= threshold}
 
 
+def is_silent(guess: Guess, labels: set[str], threshold: float) -> bool:
+    """Whether a part of the text is served, and the caller hears nothing of the rest."""
+    served = found(guess, threshold)
+    return bool(served) and served < labels and not is_noticed(guess, threshold)
+
+
+def is_noticed(guess: Guess, threshold: float) -> bool:
+    """Whether a part of the text is served, and the caller is asked or told about another."""
+    served = found(guess, threshold)
+    return bool(served) and bool(guess.unclear or len(guess.mentions) > len(served))
+
+
 def print_several(
     data: Path, split: str, encoder: Encoder, later: list[Encoder], threshold: float
 ) -> None:
-    print("\n| Set | Threshold | Precision | Recall | F1 | Exact | Two or more found |")
-    print("| --- " * 7 + "|")
+    print("\n| Set | Threshold | Precision | Recall | F1 | Exact | Two or more | Told | Silent |")
+    print("| --- " * 9 + "|")
     for trial, catalogs in trials(data, split):
         guesses = []
         for examples, cases in catalogs:
@@ -77,6 +89,8 @@ def print_several(
                 2 * hits / (given + wanted),
                 sum(got == labels for got, labels in rows) / len(rows),
                 sum(len(got) > 1 for got, _ in rows) / len(rows),
+                sum(is_noticed(guess, bar) for guess, _ in guesses) / len(rows),
+                sum(is_silent(guess, labels, bar) for guess, labels in guesses) / len(rows),
             ]
             cells = [f"{100 * figure:.1f}" for figure in figures]
             print("|", " | ".join([trial, str(bar), *cells]), "|", flush=True)

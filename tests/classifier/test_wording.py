@@ -135,3 +135,32 @@ def test_no_labelled_text_with_only_known_requests_has_an_unclear_clause(classif
 def test_an_and_parts_two_intents_whatever_word_follows(classifiers: Classifiers):
     guess = classifiers["office", True].classify("book a meeting room and apply for sick leave")
     assert [intent for intent, _ in guess.mentions] == ["book_room", "leave"]
+
+
+@pytest.mark.parametrize(
+    ("text", "left"),
+    [
+        (
+            "Reset my password and is it possible to rent a bicycle",
+            "is it possible to rent a bicycle",
+        ),
+        (
+            "Send me an invoice, what were the top stories this week",
+            "what were the top stories this week",
+        ),
+        ("Where is my parcel and who won the football match", "who won the football match"),
+        ("Send me an invoice and is it possible to put my company on it", None),
+        ("Good morning. I want a refund, please.", None),
+    ],
+)
+def test_a_word_that_points_at_nothing_hides_no_further_request(classifiers, text, left):
+    for encoded in (True, False):
+        guess = classifiers["shop", encoded].classify(text)
+        assert [words for words, _ in guess.unclear] == ([left] if left else []), encoded
+
+
+def test_a_request_with_a_condition_is_not_dismissed_but_stays_doubtful(classifiers: Classifiers):
+    text = "Please refund my order unless you already did. Where is my parcel?"
+    guess = classifiers["shop", True].classify(text)
+    assert [intent for intent, _ in guess.mentions] == ["refund", "track"]
+    assert ("refund" in guess.doubtful, guess.refused) == (True, ())

@@ -49,6 +49,14 @@ def reads(encoder: Embedder, text: str) -> bool:
     return check is None or bool(check(text))
 
 
+def has_word(encoder: Embedder, word: str) -> bool:
+    """Return whether a word is in an encoder's vocabulary. Only a local model can say that it is
+    not.
+    """
+    check = getattr(encoder, "has_word", None)
+    return check is None or bool(check(word))
+
+
 def encode(encoder: Embedder, text: str) -> Vectors:
     """Return the text's vectors in rows, scaled to unit length whether or not the
     encoder did so.

@@ -46,6 +46,10 @@ class Encoder:
         """Return whether the model knows a normalised text's language, as far as can be told."""
         return not self._is_english_only or looks_english(text[:_MAX_CHARACTERS], self._pieces)
 
+    def has_word(self, word: str) -> bool:
+        """Return whether the model has one token for a word, as it has for the common ones."""
+        return self._pieces(word) == 1
+
     def _pieces(self, word: str) -> int:
         return len(self._tokenise(word)) - len(self._tokenise(""))
 
@@ -53,7 +57,8 @@ class Encoder:
         """Return the unit vector of the text's first 128 tokens. This blocks for a few
         milliseconds.
 
-        There is no batch form, because an int8 vector would depend on the rest of its batch.
+        There is no batch form, because an int8 vector would depend on the rest of its batch. A
+        scale for each token would mend that, but it costs half of what batching saves.
         """
         return np.asarray(self.layers(text)[0])
 

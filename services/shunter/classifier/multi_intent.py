@@ -9,9 +9,10 @@ blur two requests into one unsure one. So the work has four steps:
 4. An intent that no plain clause asks for is marked as doubtful.
 """
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice, pairwise
 
 import numpy as np
@@ -38,6 +39,11 @@ _MAX_SCANNED = 40
 _NAMED = 0.4
 _ORDERED = 0.2  # the score at which a plain clause is taken to order its intent
 _HINT = 0.3  # a little less than a keyword
+# These have the words of a dismissal, but they complain, or put a condition on a request.
+_NO_DISMISSAL = re.compile(
+    r"\bshould(?:n't| not) be (?:there|here|on)\b|(?:n't|not) (?:understand|hear|catch|get) what\b"
+    r"|\w (?:if|unless) .{0,30}\balready\b"
+)
 
 
 @dataclass(frozen=True)
@@ -97,14 +103,11 @@ class MultiIntentClassifier:
         if len(found) < 2:
             return IntentsFound(whole, (), parts, refused | (dismissed - {whole.intent}), unclear)
         if (main := found.get(whole.intent)) and whole.confidence > main.reading.confidence:
-            main = found[whole.intent] = Request(whole, main.words)
-        surest = max((each.reading for each in found.values()), key=lambda each: each.confidence)
+            main = found[whole.intent] = replace(main, reading=whole)
+        surest = max(found.values(), key=lambda each: each.reading.confidence)
         # One request may have been taken for two, and then the whole text shows which is meant.
-        first = main.reading if main and main.reading.confidence >= SURE else surest
-        mentions = [
-            Request(several.boosted_beside(each.reading, surest), each.words)
-            for each in found.values()
-        ]
+        first = main.reading if main and main.reading.confidence >= SURE else surest.reading
+        mentions = [several.boosted_beside(each, surest) for each in found.values()]
         return IntentsFound(first, mentions, parts, refused | (dismissed - {*found}), unclear)
 
     def doubtful(self, parts: Sequence[Clause], intents: Sequence[int]) -> list[int]:
@@ -189,7 +192,7 @@ class MultiIntentClassifier:
         return (rest, reading, {*cut.values()}) if named and reading.confidence >= SURE else None
 
     def _dismisses(self, clause: Clause, said: IntentScores) -> bool:
-        if said.confidence < _NAMED:
+        if said.confidence < _NAMED or _NO_DISMISSAL.search(clause.text):
             return False
         if "denial" not in clause.forms:
             return "done" not in self._usual[said.intent]
@@ -221,22 +224,28 @@ class MultiIntentClassifier:
         # Their words show these clauses to be about something else, whatever the scores say.
         others = (c for c in asked[:_MAX_SCANNED] if several.subject_size(c, text, known) >= 1)
         suspects = list(islice(others, 2 * _MAX_CLAUSES))
+        chosen = self._likeliest(asked, _MAX_CLAUSES) if has_rival or suspects else []
+        readings = {c: self._single.read(c.text[:SHORT], without=refused) for c in chosen}
+        beside_request = any(
+            clause.role == "request" and each.intent == whole.intent and each.confidence >= SURE
+            for clause, each in readings.items()
+        )
         found: dict[int, Request] = {}
-        readings: dict[Clause, IntentScores] = {}
-        for clause in self._likeliest(asked, _MAX_CLAUSES) if has_rival or suspects else ():
-            reading = readings[clause] = self._single.read(clause.text[:SHORT], without=refused)
-            if several.is_own_request(clause, listed[clause], reading, whole):
-                request = Request(reading, clause.text)
-                if earlier := found.get(reading.intent):
-                    surer = max(earlier.reading, reading, key=lambda each: each.confidence)
-                    request = Request(surer, f"{earlier.words}, {clause.text}")
-                found[reading.intent] = request
+        for clause, reading in readings.items():
+            if several.is_own_request(clause, listed[clause], reading, whole, beside_request):
+                request = Request(reading, clause.text, clause.role == "request")
+                earlier = found.get(reading.intent)
+                found[reading.intent] = earlier.joined(request) if earlier else request
 
         served = list(found) if len(found) > 1 else [whole.intent]
         words = set[str]().union(*(self._vocabulary[intent] for intent in served))
         # The clause that is most like an intent is the request for it, however unsure.
         mains = [max(readings, key=lambda c: readings[c].scores[i]) for i in served if readings]
-        rivals = [c for c, each in readings.items() if several.is_rival(c, each, whole, served)]
+        rivals = [
+            c
+            for c, each in readings.items()
+            if several.is_rival(c, each, whole, served, beside_request)
+        ]
         unclear = []
         for clause in (c for c in asked if c not in mains and (c in suspects or c in rivals)):
             reading = readings.get(clause) or self._single.skim(clause.text[:SHORT])

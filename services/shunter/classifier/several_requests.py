@@ -21,7 +21,7 @@ _MAX_BOOSTED_CONFIDENCE = 0.85
 # A second intent must also score in the whole text, and its clause must not also read as the first
 # intent.
 MIN_WHOLE_SCORE = 0.05
-_OVERLAP = (0.4, 0.7)  # The second is for a request that "and" or "also" announces.
+_OVERLAP = (0.4, 0.7)  # The second is for a request that is announced, or that stands apart.
 _UNSPACED_OVERLAP = (0.25, 0.5)  # In Chinese, a comma also parts the phrases of one request.
 # Each pair is the confidence and the score that the clause of a second intent needs. The less a
 # clause looks like one more request, the closer to the examples it must be.
@@ -32,8 +32,10 @@ _STATED = (0.8, 0.3)
 # With these a clause needs no score in the whole text: a request with a subject, and any other.
 _BY_ITSELF, _UNMISTAKABLE = (0.5, 0.2), (0.9, 0.35)
 # The caller is told of a clause that is this like an intent which will not be served. The first
-# confidence is for a request with a subject, and the second for any other clause.
-_RIVAL_REQUEST, _OTHER_RIVAL = 0.3, 0.7
+# confidence is for a request with a subject, the second for another clause with one if it is
+# beside a request, and the third for the rest, which may only go on with the story.
+_RIVAL_REQUEST, _RIVAL_OF_A_REQUEST, _OTHER_RIVAL = 0.3, 0.5, 0.7
+_RIVAL_OVERLAP = 0.85  # for a clause that stands apart
 
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _AND = re.compile(r" and (?=\w)")
@@ -43,6 +45,11 @@ _DETAIL = 0.2  # the score at which a clause is about an intent that the text as
 _LIKELY = 0.4
 _ALSO = r"\b(?:also|as well|another thing|by the way)\b|另外|顺便"
 _POINTS_BACK = re.compile(r"\b(?:it|this|that|them|they|these|those|one|so)\b|[它这那]")
+# These phrases have such a word, and yet it stands for nothing that another clause has said.
+_POINTS_NOWHERE = re.compile(
+    r"\bis it \w{2,20} (?:to|that)\b|\bit (?:mean (?:to|if|when)|(?:take|cost)s? (?:me )?to)\b"
+    r"|\bthis (?:morning|afternoon|evening|week|weekend|month|year)\b"
+)
 # These words press a request or ask about its course, whatever its subject is.
 _NO_SUBJECT = content_words(
     " ".join(BACKGROUND)
@@ -65,6 +72,14 @@ class Request:
     reading: IntentScores
     words: str
     """The clauses that ask for it."""
+    is_worded_as_one: bool = False
+    """Whether one of them is worded as a request, and not as a statement."""
+
+    def joined(self, later: "Request") -> "Request":
+        """Return one request for this and a later clause that asks for the same intent."""
+        surer = max(self.reading, later.reading, key=lambda each: each.confidence)
+        worded = self.is_worded_as_one or later.is_worded_as_one
+        return Request(surer, f"{self.words}, {later.words}", worded)
 
 
 def split_at_and(clause: Clause, single: SingleIntentClassifier) -> list[Clause]:
@@ -92,15 +107,21 @@ def split_at_and(clause: Clause, single: SingleIntentClassifier) -> list[Clause]
 
 
 def is_own_request(
-    clause: Clause, listed: bool, reading: IntentScores, whole: IntentScores
+    clause: Clause, listed: bool, reading: IntentScores, whole: IntentScores, beside_request: bool
 ) -> bool:
-    """Return whether a clause asks for its intent, and is not just a detail of the main request."""
+    """Return whether a clause asks for its intent, and is not just a detail of the main request.
+
+    `beside_request` says that the main intent has a clause which is worded as a request. After a
+    mere statement, such as "my card is stuck", a request is often what that was leading to.
+    """
     score, in_whole = reading.scores[reading.intent], whole.scores[reading.intent]
     if reading.intent == whole.intent:
         return reading.confidence >= _ANNOUNCED[0]
     announced = listed and clause.role == "request"
     overlap, if_announced = _UNSPACED_OVERLAP if _UNSPACED.search(clause.text) else _OVERLAP
-    if reading.scores[whole.intent] > (if_announced if announced else overlap) * score:
+    if announced or (beside_request and _asks_by_itself(clause) and _stands_apart(clause)):
+        overlap = if_announced
+    if reading.scores[whole.intent] > overlap * score:
         return False
     confidence, least = _BY_ITSELF if _asks_by_itself(clause) else _UNMISTAKABLE
     if reading.confidence >= confidence and score >= least and not kind_of(clause.text):
@@ -118,15 +139,18 @@ def is_own_request(
     return bool(reading.confidence >= confidence and score >= least)
 
 
-def boosted_beside(reading: IntentScores, surest: IntentScores) -> IntentScores:
+def boosted_beside(request: Request, surest: Request) -> Request:
     """Raise the confidence of a request that stands beside a sure one.
 
     The confidence allows for texts that are out of scope, and such a clause seldom is. So its odds
-    are doubled, but never so far that a high-risk intent would pass for that reason.
+    are doubled, or tripled if both are worded as requests. They are never raised so far that a
+    high-risk intent would pass for that reason.
     """
-    own = reading.confidence
-    doubled = min(2 * own / (1 + own), surest.confidence, _MAX_BOOSTED_CONFIDENCE)
-    return IntentScores(reading.scores, max(own, doubled) if surest.confidence >= SURE else own)
+    own, most = request.reading.confidence, surest.reading.confidence
+    factor = 3 if request.is_worded_as_one and surest.is_worded_as_one else 2
+    raised = min(factor * own / (1 + (factor - 1) * own), most, _MAX_BOOSTED_CONFIDENCE)
+    confidence = max(own, raised) if most >= SURE else own
+    return replace(request, reading=IntentScores(request.reading.scores, confidence))
 
 
 def subject_size(clause: Clause, text: str, known: Collection[str]) -> float:
@@ -144,15 +168,23 @@ def subject_size(clause: Clause, text: str, known: Collection[str]) -> float:
 
 
 def is_rival(
-    clause: Clause, reading: IntentScores, whole: IntentScores, served: Sequence[int]
+    clause: Clause,
+    reading: IntentScores,
+    whole: IntentScores,
+    served: Sequence[int],
+    beside_request: bool,
 ) -> bool:
     """Return whether a clause is like a further intent, though too little for that to be served."""
     own = reading.scores[reading.intent]
     nearest = max(reading.scores[intent] for intent in served)
-    if nearest > _OVERLAP[0] * own or _UNSPACED.search(clause.text):
+    apart = beside_request and _stands_apart(clause)
+    if nearest > (_RIVAL_OVERLAP if apart else _OVERLAP[0]) * own or _UNSPACED.search(clause.text):
         return False
-    least = _RIVAL_REQUEST if _asks_by_itself(clause) else _OTHER_RIVAL
-    shows = whole.scores[reading.intent] >= 2 * MIN_WHOLE_SCORE
+    if _asks_by_itself(clause):
+        least = _RIVAL_REQUEST
+    else:
+        least = _RIVAL_OF_A_REQUEST if beside_request and not _points_back(clause) else _OTHER_RIVAL
+    shows = apart or whole.scores[reading.intent] >= 2 * MIN_WHOLE_SCORE
     return bool(shows and reading.confidence >= least) and not kind_of(clause.text)
 
 
@@ -173,7 +205,7 @@ def is_left_over(
     if nearest >= _DETAIL and 2 * nearest >= reading.scores.max():
         return False
     is_likely = reading.intent not in served and reading.confidence >= _LIKELY
-    points_back = _POINTS_BACK.search(clause.text)
+    points_back = _points_back(clause)
     if _says_also(clause, text) or (listed and (is_likely or not points_back)):
         return size >= 1
     # A clause that repeats a word of another goes on with its subject, and a pasted log or letter
@@ -195,7 +227,18 @@ def _asks_by_itself(clause: Clause) -> bool:
     """
     if _UNSPACED.search(clause.text):
         return False
-    return clause.role == "request" and not _POINTS_BACK.search(clause.text)
+    return clause.role == "request" and not _points_back(clause)
+
+
+def _points_back(clause: Clause) -> bool:
+    return bool(_POINTS_BACK.search(_POINTS_NOWHERE.sub("", clause.text)))
+
+
+def _stands_apart(clause: Clause) -> bool:
+    """Return whether a clause is a request or an addition, with a subject of its own."""
+    if _points_back(clause) or not (clause.role == "request" or clause.added):
+        return False
+    return bool(content_words(clause.text) - _NO_SUBJECT)
 
 
 def _is_a_sentence(clause: Clause, text: str) -> bool:

@@ -12,11 +12,12 @@ from types import MappingProxyType
 
 import numpy as np
 
-from shunter.classifier.embeddings import Embedder, reads
+from shunter.classifier.embeddings import Embedder, has_word, reads
 from shunter.classifier.keywords import keyword_pattern
 from shunter.classifier.passages import passages
 from shunter.classifier.ridge import Matrix
 from shunter.classifier.scorer import Scorer, TrainingSet
+from shunter.classifier.spelling import Spelling
 from shunter.core.language.text import SPACED_LETTER, WORD
 
 Boosts = Mapping[int, float]  # for some intents, the share of the gap to a score of 1 to close
@@ -92,6 +93,9 @@ class SingleIntentClassifier:
                 self._intents_of_example.setdefault(_bare(text), set()).add(intent)
         groups = [*training.titles, *training.examples, *training.counter_examples]
         self._tokens = {token for group in groups for token in _TOKEN.findall(" ".join(group))}
+        # Only an encoder's vocabulary can tell a slip from another word.
+        words = self._tokens if encoders and similarity else ()
+        self._spelling = Spelling(words, lambda word: has_word(encoders[0], word))
 
     def example(self, text: str) -> IntentScores | None:
         """Return the result for a text that equals an example, or None for any other text.
@@ -146,7 +150,7 @@ class SingleIntentClassifier:
     def _scores(
         self, scorer: Scorer, text: str, boosts: Boosts, without: Collection[int]
     ) -> Matrix:
-        wording = _TOKEN.sub(self._without_serial, text).strip()
+        wording = _TOKEN.sub(self._as_read, text).strip()
         size = len(self._training.titles)
         scores, allowed = np.zeros(size), np.ones(size)
         if WORD.search(wording):
@@ -159,9 +163,11 @@ class SingleIntentClassifier:
             scores[list(without)] = min(scores.min(), 0) - 0.01
         return scores
 
-    def _without_serial(self, token: re.Match[str]) -> str:
+    def _as_read(self, token: re.Match[str]) -> str:
         # An order number that no example has says nothing, yet it would be much of a short text.
-        return "" if _SERIAL.search(token[0]) and token[0] not in self._tokens else token[0]
+        if _SERIAL.search(token[0]) and token[0] not in self._tokens:
+            return ""
+        return self._spelling.corrected(token[0])
 
 
 def _unreadable(training: TrainingSet, encoder: Embedder) -> frozenset[int]:

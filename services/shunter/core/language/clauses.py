@@ -19,7 +19,8 @@ Role = Literal["request", "statement", "aside"]
 # "And" joins two clauses or two things ("a refund and an invoice"), but not "terms and conditions".
 _AFTER_AND = (
     r"(?:i|we|it|my|an?|the|also|then|please|just|can|could|would|will|do|does|don't|is|are|has|"
-    r"have|what|where|when|why|how|\w{2,20} (?:my|me|it|the|this|that|an?|to|\w{0,4}\d{3,20}))\b"
+    r"have|what|where|when|why|how|which|who|"
+    r"\w{2,20} (?:my|me|it|the|this|that|an?|to|\w{0,4}\d{3,20}))\b"
 )
 _BREAK = re.compile(
     r"[;!。\n—]|(?<=\?)|(?<!\d),|,(?!\d)|\.(?= |$)| - "
@@ -39,7 +40,9 @@ _LINK = re.compile(
     r"|但是|不过|而是|另外|顺便|然后|以及|同时|并且?|还(?=[要想])"
 )
 _CONTRAST = ("but", "so", "但是", "不过", "而是")
-_REASON = re.compile(r"(?:because|since|cause|as (?:i|it|my|the)|otherwise)\b|因为|由于|否则|不然")
+_REASON = re.compile(
+    r"(?:because|since(?! when)|cause|as (?:i|it|my|the)|otherwise)\b|因为|由于|否则|不然"
+)
 _SETTING = re.compile(
     r"(?:if|unless|after|before|once|while|without|in case|when (?:i|we|it|my))\b"
     r"|如果|要是|既然|最好|.{0,12}(?:以后|之后|过后|完后|结束后|的时候)$"
