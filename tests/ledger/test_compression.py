@@ -16,9 +16,15 @@ COLUMNS = {"shunter_requests": "result", "shunter_branches": "record", "shunter_
 def test_the_dictionary_has_not_changed_since_values_were_stored_with_it():
     stored = bytes.fromhex("0128b52ffd245f9500001831727d0400644b4068950b5a08a31109ad96018f53")
     assert decompress(stored).startswith(b'{"schema":"shunter.result/1","id":"1","request_id":"r"')
-    assert (
-        hashlib.sha256(compression._DICTIONARY.read_bytes()).hexdigest()[:16] == "efcc86df697254ce"
-    )
+    whole = compression._TABLES + compression._DICTIONARY.read_bytes()
+    assert hashlib.sha256(whole).hexdigest()[:16] == "9bc14498bf8e64c8"
+
+
+@pytest.mark.parametrize(
+    "value", [b"", bytes(range(256)) * 3, "我的快递到哪了？".encode() * 9000], ids=len
+)
+def test_a_value_unlike_any_that_the_dictionary_was_made_from_reads_as_it_was_written(value):
+    assert decompress(compress(value)) == value
 
 
 @pytest.mark.parametrize(

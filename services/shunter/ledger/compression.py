@@ -11,7 +11,7 @@ from typing import Any
 
 from sqlalchemy import Dialect
 from zstandard import (
-    DICT_TYPE_RAWCONTENT,
+    DICT_TYPE_FULLDICT,
     ZstdCompressionDict,
     ZstdCompressor,
     ZstdDecompressor,
@@ -22,17 +22,26 @@ from shunter.ledger.encrypted_types import EncryptedBytes
 
 MARKER = b"\x01"
 """No JSON begins with this, and no encrypted value."""
-_LEVEL = 6
+_LEVEL = 4
 _DICTIONARY = Path(__file__).with_suffix(".dictionary")
+# These are the dictionary's entropy tables, which spare each value tables of its own. Zstandard's
+# `ZDICT_finalizeDictionary` made them from the demo's requests.
+_TABLES = bytes.fromhex(
+    "37a430ec008000003710c094a403f3306c815094441444f88cec182aa58ff66d23e43e9b6cd2e6264d2629490e44"
+    "4735f138864829a54c32a54c4e0c51510425530110001092c683b4b2c815000400cc89c783444584458585c22131"
+    "1c0e09c4a341380cc420080022208e4218c629c61d3b000000a4914453794c1a8a540c44410c83020640a9020000"
+    "0000010000000400000008000000"
+)
 
 
 class _Codec(threading.local):
     """A compressor is costly to make, and is not safe in two threads."""
 
     def __init__(self) -> None:
-        known = ZstdCompressionDict(_DICTIONARY.read_bytes(), dict_type=DICT_TYPE_RAWCONTENT)
+        known = ZstdCompressionDict(_TABLES + _DICTIONARY.read_bytes(), DICT_TYPE_FULLDICT)
         known.precompute_compress(level=_LEVEL)
-        self.compress = ZstdCompressor(dict_data=known, write_checksum=True).compress
+        compressor = ZstdCompressor(dict_data=known, write_checksum=True, write_dict_id=False)
+        self.compress = compressor.compress
         self.decompress = ZstdDecompressor(dict_data=known).decompress
 
 
