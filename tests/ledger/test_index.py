@@ -3,6 +3,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import permutations
 
 import pytest
+from sqlalchemy import select
 
 from shunter import ShunterError
 from shunter.contracts.codec import digest, encode
@@ -11,9 +12,10 @@ from shunter.keeper.indexer import rebuild
 from shunter.ledger.database import Database
 from shunter.ledger.index.search import Search
 from shunter.ledger.index.store import Index
-from shunter.ledger.index.summary import Summary
+from shunter.ledger.index.summary import WAITS, Summary
 from shunter.ledger.index.writer import HOUR, MINUTE
 from shunter.ledger.store import Ledger
+from shunter.ledger.tables import summaries
 from tests.rig import quick_app
 
 NOW = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -121,6 +123,22 @@ async def test_search_and_paging(index, database):
     assert first.requests + rest.requests == paged[::-1]
     with pytest.raises(ShunterError, match="page token"):
         await index.search(Search(), after="nonsense")
+
+
+@pytest.mark.parametrize("statuses", [WAITS, WAITS[:1]])
+async def test_the_waits_are_found_without_reading_what_has_ended(index, database, statuses):
+    await add(index, [e for n in range(300) for e in story(f"old-{n}", "failed")])
+    await add(index, [e for status in WAITS for e in story(status, status)])
+    assert sorted(await found(index, statuses=statuses)) == sorted(statuses)
+
+    def plan(connection):
+        query = select(summaries).where(Search(statuses=statuses).condition("shunter."))
+        sql = query.compile(connection, compile_kwargs={"literal_binds": True})
+        explain = "EXPLAIN QUERY PLAN" if connection.dialect.name == "sqlite" else "EXPLAIN"
+        connection.exec_driver_sql("ANALYZE shunter_summaries")
+        return str(connection.exec_driver_sql(f"{explain} {sql}").all())
+
+    assert "shunter_summaries_waiting" in await database.write(plan)
 
 
 async def test_an_id_finds_requests_traces_and_sessions_at_once(index):

@@ -314,6 +314,7 @@ replays = Table(
 # holds a summary of each request.
 UNUSUAL = text("status <> 'completed'")
 TROUBLED = text("(failed_agents IS NOT NULL OR degraded IS NOT NULL)")
+FOR_A_PERSON = text("status IN ('needs_input', 'needs_approval', 'needs_review')")
 _IN_SESSION = text("session_id IS NOT NULL")
 summaries = Table(
     "shunter_summaries",
@@ -339,6 +340,7 @@ summaries = Table(
     Index("shunter_summaries_trace", "trace_id"),
     _partial_index("shunter_summaries_session", "session_id", "changed", where=_IN_SESSION),
     _partial_index("shunter_summaries_unusual", "prefix", "changed", where=UNUSUAL),
+    _partial_index("shunter_summaries_waiting", "prefix", "changed", where=FOR_A_PERSON),
     _partial_index("shunter_summaries_troubled", "prefix", "changed", where=TROUBLED),
 )
 

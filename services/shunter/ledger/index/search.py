@@ -12,8 +12,8 @@ from sqlalchemy import ColumnElement, and_, false, or_, tuple_
 from shunter.contracts.base import Id
 from shunter.contracts.codec import dumps
 from shunter.errors import ShunterError
-from shunter.ledger.index.summary import Summary
-from shunter.ledger.tables import TROUBLED, UNUSUAL, summaries
+from shunter.ledger.index.summary import WAITS, Summary
+from shunter.ledger.tables import FOR_A_PERSON, TROUBLED, UNUSUAL, summaries
 
 ORDER = (summaries.c.changed, summaries.c.request_id, summaries.c.tenant)
 _TOKEN = TypeAdapter(tuple[float, Id, Id])
@@ -63,8 +63,11 @@ class Search:
             terms.append(TROUBLED)  # This leads the planner to a small partial index.
         if self.statuses:
             terms.append(column.status.in_(self.statuses))
-            if "completed" not in self.statuses:
-                terms.append(UNUSUAL)  # Without this, the small partial index is not used.
+            # Without one of these, no partial index is used. The first has nothing that has ended.
+            if set(self.statuses) <= set(WAITS):
+                terms.append(FOR_A_PERSON)
+            elif "completed" not in self.statuses:
+                terms.append(UNUSUAL)
         if self.since is not None:
             terms.append(column.changed >= self.since.timestamp())
         if self.until is not None:

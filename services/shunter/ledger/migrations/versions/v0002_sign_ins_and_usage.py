@@ -22,7 +22,7 @@ def upgrade() -> None:
     _add_catalogs()
     _add_outages()
     _add_files()
-    _add_failed_agents()
+    _add_searches()
     _add_held_tasks()
     _add_later_turns()
     _add_keys()
@@ -126,17 +126,20 @@ def _add_keys() -> None:
     )
 
 
-def _add_failed_agents() -> None:
+def _add_searches() -> None:
     op.add_column("shunter_summaries", Column("failed_agents", Text))
     op.add_column("shunter_summaries", Column("degraded", Boolean))
-    where = text("(failed_agents IS NOT NULL OR degraded IS NOT NULL)")
-    op.create_index(
-        "shunter_summaries_troubled",
-        "shunter_summaries",
-        ["prefix", "changed"],
-        sqlite_where=where,
-        postgresql_where=where,
-    )
+    for name, condition in (
+        ("troubled", "(failed_agents IS NOT NULL OR degraded IS NOT NULL)"),
+        ("waiting", "status IN ('needs_input', 'needs_approval', 'needs_review')"),
+    ):
+        op.create_index(
+            f"shunter_summaries_{name}",
+            "shunter_summaries",
+            ["prefix", "changed"],
+            sqlite_where=text(condition),
+            postgresql_where=text(condition),
+        )
 
 
 def _add_later_turns() -> None:
