@@ -163,7 +163,8 @@ class Index:
         )
         end = before.timestamp()
         over = [
-            (counts, counts.c.start + counts.c.width <= end),
+            # The index can check the first condition by itself, so that few rows are read.
+            (counts, (counts.c.start < int(end)) & (counts.c.start + counts.c.width <= end)),
             (usage, usage.c.grain.in_(GRAINS) & (usage.c.start <= int(end) - HOUR)),
             (purged_events, purged_events.c.changed < end - HOUR),
         ]
