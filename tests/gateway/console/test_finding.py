@@ -9,10 +9,13 @@ import pytest
 from shunter.cli.views import Screen
 from shunter.contracts.request import Request
 from shunter.core.screening import Screening
+from shunter.gateway.console import pages, request_search
+from shunter.ledger.index.store import Index
 from shunter.operations.route_preview import preview
 from shunter.router.classifier_setup import fit
 from tests.gateway.console.desk import CUSTOMER, TWENTY_STEPS, desk_app, indexed, words_of
 from tests.gateway.rig import gateway_on
+from tests.ledger.test_index import NOW, add, story
 from tests.rig import embedded_only, quick_app, until
 
 pytestmark = pytest.mark.slow  # Each test serves the whole console on loopback.
@@ -210,3 +213,29 @@ def test_a_preview_refuses_a_step_past_the_limit():
     app = desk_app(plans={"steps": 3})
     steps = steps_of("O1001", app, plan=[{"id": "check", "intent": "check_order"}])
     assert [step["reason"] for step in steps] == [None, None, None, "too_many_steps"]
+
+
+@embedded_only
+async def test_a_search_with_few_matches_stops_and_leads_on_to_all_the_rest(rig, monkeypatch):
+    monkeypatch.setattr(request_search, "_REACHES", (2, 5))
+    monkeypatch.setattr(pages, "_ROWS", 2)
+    app = quick_app()
+    app.agent(name="echo")(lambda task: task.text)
+    node, rare = await rig.serve(app), [0, 1, 2, 9, 17, 18, 19]
+    start = (node.view.clock() - NOW).total_seconds() // 60 - 20
+    for n in range(20):
+        agent = "rare" if n in rare else "usual"
+        events = story(f"r-{n}", agent=agent, minute=start + n // 2 + n / 100)
+        await add(Index(rig.ledger), events)
+
+    async with gateway_on(node) as g:
+        found, stops, path = [], 0, "/requests?agent=rare"
+        while path:
+            page = await g.http.get(path)
+            found += listed(page)
+            stops += "This search went back to" in page.text
+            onward = [words for words in ("Older", "Search the requests") if words in page.text]
+            path = onward and link_to(onward[0], page)
+        assert sorted(found) == sorted(f"r-{n}" for n in rare)
+        assert stops == 3
+        assert listed(await g.get("/requests", agent="rare", id="r-0")) == ["r-0"]

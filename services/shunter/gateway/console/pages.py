@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from functools import partial
 
 from fastapi import APIRouter, Request, Response
 
@@ -31,7 +32,7 @@ from shunter.gateway.console.rendering import Console, Form, ForOperators, redir
 from shunter.gateway.problems import Problem
 from shunter.ledger import drained_agents, held_queues, replayed_letters
 from shunter.ledger.index import writer
-from shunter.ledger.index.search import Page, Search
+from shunter.ledger.index.search import Search
 from shunter.ledger.index.summary import IN_PROGRESS, WAITS
 from shunter.observability import rates
 from shunter.server import agent_states
@@ -85,11 +86,8 @@ async def requests(request: Request, console: Console, given: Form) -> Response:
     if request.state.caller.own_tenant_only:
         filters["tenant"] = given["tenant"]  # With its spaces stripped, it might be another's.
 
-    async def find(filters: Mapping[str, str]) -> Page:
-        search = request_search.search_for(filters)
-        return await console.index.search(search, limit=_ROWS, after=after)
-
-    page, wanted = await find(filters), filters.get("id")
+    find = partial(request_search.find, console.index, limit=_ROWS, after=after)
+    (page, reached), wanted = await find(filters), filters.get("id")
     if wanted and not after and filters.keys() <= {"id", "tenant"}:
         if len(page.requests) == 1 and (only := page.requests[0]).session_id != wanted:
             return redirect("/request", id=only.request_id, tenant=only.tenant)
@@ -98,7 +96,7 @@ async def requests(request: Request, console: Console, given: Form) -> Response:
             own = (await console.index.search(search)).requests
             page.requests[:0] = [each for each in own if each not in page.requests]
     meant = request_search.where_the_agent_failed(filters)
-    if meant and not page.requests and (found := await find(meant)).requests:
+    if meant and not page.requests and (found := (await find(meant))[0]).requests:
         page, filters = found, meant
     return render(
         request,
@@ -106,6 +104,7 @@ async def requests(request: Request, console: Console, given: Form) -> Response:
         page=page,
         given=filters,
         meant=meant,
+        reached=reached,
         after=after,
         statuses=request_search.STATUSES,
     )

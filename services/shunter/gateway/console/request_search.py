@@ -5,11 +5,13 @@ A filter takes a value as the console prints it, such as "Deadline exceeded", as
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from shunter.errors import did_you_mean
 from shunter.gateway.problems import Problem
-from shunter.ledger.index.search import Search
+from shunter.ledger.index.search import Page, Search
+from shunter.ledger.index.store import Index
 from shunter.ledger.index.summary import ENDINGS, IN_PROGRESS, PENDING, WAITS
 
 STATUSES = (*ENDINGS, "degraded", "waiting", *WAITS, PENDING, IN_PROGRESS)
@@ -18,6 +20,8 @@ any wait for a person.
 """
 
 _FILTERS = ("id", "status", "reason", "agent", "failed", "intent", "tenant", "since", "until")
+# A search reads about so many requests: first a few, which mostly fill its page, and then more.
+_REACHES = (2000, 500_000)
 
 
 def filters_in(
@@ -50,6 +54,25 @@ def search_for(filters: Mapping[str, str]) -> Search:
         since=_time(filters.get("since")),
         until=_time(filters.get("until")),
     )
+
+
+async def find(
+    index: Index, filters: Mapping[str, str], limit: int, after: str | None
+) -> tuple[Page, datetime | None]:
+    """Return a page of matches and, if the search gave up before the oldest, how far it went."""
+    search, since = search_for(filters), None
+    if not search.reads_what_it_skips:
+        return await index.search(search, limit=limit, after=after), None
+    for reach in _REACHES:
+        edge = await index.time_of(reach, Search(since=search.since, until=search.until))
+        since = edge and edge.replace(second=0, microsecond=0)  # The form takes whole minutes.
+        if since and search.since and since <= search.since:
+            since = None
+        within = replace(search, since=since or search.since)
+        page = await index.search(within, limit=limit, after=after)
+        if page.next or since is None:
+            return page, None
+    return page, since
 
 
 def where_the_agent_failed(filters: Mapping[str, str]) -> dict[str, str] | None:

@@ -40,6 +40,15 @@ class Search:
     """This and `until` are compared with the time of a request's latest event."""
     until: datetime | None = None
 
+    @property
+    def reads_what_it_skips(self) -> bool:
+        """Whether only the index by time serves it, so that with few matches it reads them all."""
+        by_id = self.request_id or self.trace_id or self.session_id or self.any_id
+        is_unusual = self.statuses and "completed" not in self.statuses
+        if by_id or is_unusual or self.degraded or self.failed_agent:
+            return False
+        return any((self.tenant, self.agent, self.intent, self.reason))
+
     def condition(self, prefix: str) -> ColumnElement[bool]:
         named = ("tenant", "request_id", "trace_id", "session_id", "intent", "reason")
         equal = {name: value for name in named if (value := getattr(self, name)) is not None}

@@ -110,6 +110,13 @@ class Index:
         token = page_token(last.changed, last.request_id, last.tenant) if last else None
         return Page([summary_of(row) for row in rows[:limit]], token)
 
+    async def time_of(self, number: int, span: Search) -> datetime | None:
+        """Return when the request changed that has `number` newer ones, if there are so many."""
+        query = select(summaries.c.changed).where(span.condition(self._prefix))
+        query = query.order_by(summaries.c.changed.desc()).offset(number).limit(1)
+        changed = await self._database.read(lambda connection: connection.scalar(query))
+        return None if changed is None else datetime.fromtimestamp(changed, UTC)
+
     async def count(self, search: Search) -> int:
         """Count the matches. This reads every one, so it is slow when there are many."""
         query = select(func.count()).select_from(summaries).where(search.condition(self._prefix))
