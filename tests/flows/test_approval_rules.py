@@ -164,6 +164,17 @@ def test_true_takes_anybody_and_no_edit():
     assert "approvals" not in done.model_dump_json() + waiting.model_dump_json()
 
 
+def test_an_escalation_outlasts_a_message_that_gives_the_call_a_new_wait():
+    with Harness(app := refunds()) as desk:
+        waiting = ask(desk, 500, session_id="s")
+        desk.advance("10m")
+        desk.run("wait, my wife may want it first", session_id="s")
+        shown = desk.latest(waiting)
+        assert shown.waits[0].wait_id != waiting.waits[0].wait_id
+        assert desk.approve(shown, by="dee", permissions=["duty_manager"]).final
+    assert app.paid == [("B1", 500)]
+
+
 def test_an_escalation_lets_more_people_approve_and_the_wait_still_expires():
     with Harness(app := refunds()) as desk:
         waiting, forgotten = ask(desk, 500), ask(desk, 500, "B2")

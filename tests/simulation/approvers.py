@@ -48,13 +48,19 @@ def _fully_approved(case):
     requesters = {link.request.get("requested_by") for link in case.lineage}
     for link in case.chain:
         calls, began = {}, {}  # by branch: the waiting call's arguments with its approvers
+        reopened = set()  # A message gives a call a new wait, but an escalation stays.
         waits = {w["wait_id"]: w for result in link.results for w in result["waits"]}
         for event in link.path:
             wait = waits.get(event.data.get("wait_id"), {})
             if event.type == "waited" and "needs" in wait and not wait.get("approvals"):
-                calls[event.branch], began[event.branch] = (wait["arguments"], set()), event.at
+                calls[event.branch] = wait["arguments"], set()
+                if event.branch not in reopened:
+                    began[event.branch] = event.at
+            if event.type == "waited":
+                reopened.discard(event.branch)
             if event.type == "interrupted" and "needs" in wait:  # The approvals so far are void.
                 calls[event.branch] = calls[event.branch][0], set()
+                reopened.add(event.branch)
             if event.type == "commanded" and event.data["command"] == "approve" and "needs" in wait:
                 arguments, people = calls[event.branch]
                 waited = (event.at - began[event.branch]).total_seconds()
