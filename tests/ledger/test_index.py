@@ -15,6 +15,7 @@ from shunter.ledger.index.store import Index
 from shunter.ledger.index.summary import WAITS, Summary
 from shunter.ledger.index.writer import HOUR, MINUTE
 from shunter.ledger.store import Ledger
+from shunter.ledger.tables import events as event_rows
 from shunter.ledger.tables import summaries
 from tests.rig import quick_app
 
@@ -236,3 +237,17 @@ async def test_the_index_is_rebuilt_from_the_topic(rig):
     assert {e.id for _, e in await index.events(("default", "r"))} == {e.id for e in path}
     summary = await index.summary(("default", "r"))
     assert (summary.status, summary.agents) == ("completed", ["shipping"])
+
+
+async def test_an_ended_request_s_rows_are_joined_and_no_position_changes(database, index):
+    ours, theirs = story("r"), story("r", tenant="other")
+    for pair in list(zip(ours, theirs, strict=True))[:2]:
+        await add(index, pair)
+    await add(index, ours[2:])
+
+    query = select(*event_rows.c["tenant", "last"])
+    rows = await database.read(lambda connection: connection.execute(query).all())
+    assert sorted(rows) == [("acme", 3), ("other", 1), ("other", 2)]
+    assert await index.events(("acme", "r")) == list(enumerate(ours, 1))
+    assert await index.events(("acme", "r"), after=2) == [(3, ours[2])]
+    assert await index.events(("other", "r")) == list(enumerate(theirs[:2], 1))

@@ -16,7 +16,7 @@ from hashlib import blake2b
 from typing import Any
 
 import orjson
-from sqlalchemy import Connection, Text, literal, literal_column, select
+from sqlalchemy import Connection, Table, Text, literal, literal_column, select
 
 from shunter.contracts.codec import digest, encode
 from shunter.contracts.event import Event
@@ -25,6 +25,7 @@ from shunter.ledger import partitions, tables
 from shunter.ledger.batches import Inserts, among
 from shunter.ledger.database import Database
 from shunter.ledger.index import usage
+from shunter.ledger.index.event_rows import NewEvents, rows_for
 from shunter.ledger.index.summary import Summary
 from shunter.ledger.tables import purged_events, summaries
 from shunter.observability import rates
@@ -48,7 +49,7 @@ def dropped_key(prefix: str) -> str:
 
 class Writer:
     def __init__(self, database: Database, prefix: str) -> None:
-        self._prefix, self._compressed = prefix, database.compressed
+        self._prefix, self._database = prefix, database
         dialect = database.dialect
         self._lock = (
             select(summaries, _PLACE if dialect.name == "postgresql" else literal(summaries.name))
@@ -105,6 +106,7 @@ class Writer:
 
         placed: defaultdict[str, defaultdict[str, list[dict[str, Any]]]]
         placed = defaultdict(lambda: defaultdict(list))
+        stored: defaultdict[str, list[NewEvents]] = defaultdict(list)
         added: list[Event] = []
         unstored: list[Event] = []
         marked: dict[Key, dict[str, Any]] = {}
@@ -134,10 +136,12 @@ class Writer:
                     summary.note(event)
             if lines:
                 name = {"prefix": self._prefix, "tenant": key[0], "request_id": key[1]}
-                there, packed = placed[place_of(key)], self._compressed(b"\n".join(lines))
-                row = name | _row(summary, seen, counted)
-                there["changed" if key in known else "new"].append(row)
-                there["stored"].append(name | {"last": len(seen) // _MARK_BYTES, "lines": packed})
+                place, row = place_of(key), name | _row(summary, seen, counted)
+                placed[place]["changed" if key in known else "new"].append(row)
+                stored[place].append(NewEvents(key, lines, len(seen) // _MARK_BYTES, summary.final))
+        for place, new in sorted(stored.items()):
+            table = _events_beside(place)
+            placed[place]["stored"] = rows_for(connection, self._database, table, self._prefix, new)
         sums = {"counts": self._counts(added + unstored), "usage": used.rows(self._prefix)}
         marks = list(marked.values())
         own = placed.pop(summaries.name, defaultdict(list))
@@ -173,10 +177,14 @@ class Writer:
 
 def _inserts(database: Database, name: str) -> dict[str, Any]:
     """Return the statements that write requests to `summaries` or to one of its partitions."""
-    shown = partitions.as_table(summaries, name)
-    events = partitions.as_table(tables.events, partitions.sibling(name, summaries, tables.events))
+    shown, events = partitions.as_table(summaries, name), _events_beside(name)
     # If two processes add one summary, one fails and starts again.
     return {"new": shown.insert(), "changed": database.upsert(shown), "stored": events.insert()}
+
+
+def _events_beside(name: str) -> Table:
+    """Return the table of the events whose summaries are in the table of that name."""
+    return partitions.as_table(tables.events, partitions.sibling(name, summaries, tables.events))
 
 
 def _counted(event: Event) -> Iterator[tuple[str, str, float]]:
