@@ -1,4 +1,4 @@
-"""This migration adds the tables of sign-ins and of usage. What exists is only added to."""
+"""This migration adds the tables, columns and indexes of version 0.2.0. It removes nothing."""
 
 from alembic import op
 from sqlalchemy import (
