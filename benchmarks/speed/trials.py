@@ -135,7 +135,7 @@ def classified(stage, data):
     ours, theirs, bare = rates(examples, texts, load_encoder(DEFAULT_ENCODER)).values()
     what = f"Classifying among {len(examples)} intents, against semantic-router"
     source = f"{ours:.0f} and {theirs:.0f} a second; the encoder alone {bare:.0f}"
-    yield Figure(what, ours / theirs, "×", source, 1.3, 2.5)
+    yield Figure(what, ours / theirs, "×", source, 2, 4)
     with stage.shunter(desk.classified(examples)) as shunter:
         rate = shunter.drain(texts[::2], None).rate
     what = "Classified end to end, share of the classifier's rate"
