@@ -2,9 +2,9 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from sqlalchemy import Connection, null, select
@@ -37,8 +37,7 @@ class Rows:
         self._database, self._prefix, self._swept_by = database, prefix, swept_by
         self.log_unreadable = lru_cache(maxsize=4096)(_log_unreadable)
         """This logs that a request's rows cannot be parsed, once for each request."""
-        self.key: Callable[..., str] = lru_cache(maxsize=_KEYS)(partial(digest, prefix))
-        """This returns a row's key, from the names of what the row holds."""
+        self._digest = lru_cache(maxsize=_KEYS)(digest)
         dialect = database.dialect
         self._entries = (
             select(*requests.c[_REQUEST], *requests.c["revision", "later"], *_BRANCH)
@@ -68,6 +67,9 @@ class Rows:
             consumed=database.upsert(signals),
             output=outbox.insert(),
         )
+
+    def key(self, *parts: str) -> str:
+        return self._digest(self._prefix, *parts)
 
     def load(
         self, connection: Connection, keys: Collection[Key], *, lock: bool, again: bool = False
