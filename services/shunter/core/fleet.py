@@ -158,11 +158,7 @@ class Fleet:
         """Return the load of each live worker for an agent. A drained agent has no workers."""
         if agent in self.drained:
             return []
-        return [
-            beat.agents[agent]
-            for beat in self.beats.values()
-            if agent in beat.agents and (now - beat.at).total_seconds() <= policy.lease
-        ]
+        return [beat.agents[agent] for beat in self.alive(policy, now) if agent in beat.agents]
 
     def is_full(self, agent: str, policy: Policy, now: datetime) -> bool:
         """Return whether the agent has workers, and each has more held tasks than free slots."""

@@ -243,11 +243,7 @@ class Entry(NamedTuple):
     """What later messages of its session have done to it, for as long as it is open."""
 
     def but(self, **changes: Any) -> Self:
-        """Do as `_replace` does, at half its cost."""
-        entry = tuple.__new__(type(self), map(changes.pop, self._fields, self))
-        if changes:
-            raise TypeError(f"an entry has no field {', '.join(changes)}")
-        return entry
+        return self._replace(**changes)
 
     @property
     def branches(self) -> dict[str, Branch]:
@@ -303,8 +299,6 @@ class Entry(NamedTuple):
     @property
     def effects(self) -> list[Effect]:
         """Return the effects. An undo that the runtime has made shows only as `undone`."""
-        if not self.claims:
-            return []
         claims = self.claims_in("started", "done", "unknown", "repeatable", "undone")
         return [c.summary() for c in claims if (c.ground, c.state) != (BY_THE_RUNTIME, "done")]
 

@@ -84,7 +84,7 @@ class Tracing:
         New ids are derived from `seed`, so a request that is read twice gets the same ones.
         """
         carrier = {"traceparent": traceparent or "", "tracestate": (state or "")[:512]}
-        upstream = _W3C.extract(carrier) if traceparent else context.Context()
+        upstream = _W3C.extract(carrier)
         parent = trace.get_current_span(upstream).get_span_context()
         trace_id = parent.trace_id or int(digest(*seed), 16)
         sampling = self._sampler.should_sample(upstream, trace_id, "request")

@@ -28,7 +28,7 @@ class Choice(NamedTuple):
 def choose(packet: Packet, intent: str, why: Why, ctx: DecisionContext, *, widen: bool) -> Choice:
     """Choose an agent. With `widen`, also consider the rungs below the request's present one."""
     found = list(_ladder(packet, intent, ctx))
-    reached = max([0, *(c.depth for c in found if is_last(c, packet))]) if packet.trail else 0
+    reached = max((c.depth for c in found if is_last(c, packet)), default=0)
     candidates = [
         check_eligibility(c, packet, intent, why, ctx) for c in found if widen or c.depth <= reached
     ]

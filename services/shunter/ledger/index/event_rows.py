@@ -62,6 +62,7 @@ def _take(
 
 @lru_cache(maxsize=64)
 def _deletion(dialect: Dialect, table: Table) -> Any:
+    """Unlike one made with `store.of_requests`, its text is the same for any batch."""
     pair = table.c.tenant + "\n" + table.c.request_id  # No id has a line break.
     return (
         delete(table)
