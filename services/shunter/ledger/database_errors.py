@@ -55,6 +55,11 @@ def is_outage(error: BaseException) -> bool:
     return of_connection and "number of parameters" not in str(error.orig)
 
 
+def lacked_a_lock(error: exc.DBAPIError) -> bool:
+    """Return whether PostgreSQL gave up waiting for a lock, or gave way in a deadlock."""
+    return _sqlstate(error) in ("55P03", "40P01")
+
+
 def is_read_only(error: BaseException | None) -> bool:
     """Return whether the database answered, but takes no writes."""
     cause = getattr(error, "orig", error)

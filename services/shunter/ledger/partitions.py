@@ -16,7 +16,8 @@ from functools import lru_cache
 from sqlalchemy import Column, Connection, MetaData, Table, exc, text
 
 from shunter.contracts.codec import digest
-from shunter.ledger.revisions import LOCK_NOT_AVAILABLE, LOCK_TIMEOUT, TablesBusy
+from shunter.ledger.database_errors import lacked_a_lock
+from shunter.ledger.revisions import LOCK_TIMEOUT, TablesBusy
 
 _CHILDREN = text("""
     SELECT relname FROM pg_inherits JOIN pg_class ON oid = inhrelid
@@ -110,6 +111,6 @@ def _giving_way(connection: Connection, names: Sequence[str]) -> Iterator[None]:
         connection.exec_driver_sql(f"LOCK {listed} IN SHARE UPDATE EXCLUSIVE MODE")
         yield
     except exc.DBAPIError as error:
-        if getattr(error.orig, "sqlstate", None) in LOCK_NOT_AVAILABLE:
+        if lacked_a_lock(error):
             raise TablesBusy from None
         raise

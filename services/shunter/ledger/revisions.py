@@ -12,6 +12,7 @@ from typing import NamedTuple
 from sqlalchemy import Connection, exc, inspect, select, update
 
 from shunter.core.last_release import OWN_REVISION
+from shunter.ledger.database_errors import lacked_a_lock
 from shunter.ledger.tables import metadata, oldest_code, requests
 
 SCHEMA = "shunter_schema"
@@ -20,7 +21,6 @@ _ALEMBIC = threading.Lock()  # Alembic keeps the running migration in global var
 # Every other statement on a table queues behind a migration that waits for it. This is also below
 # PostgreSQL's `deadlock_timeout`, so that in a deadlock it is the migration that gives way.
 LOCK_TIMEOUT = "500ms"
-LOCK_NOT_AVAILABLE = ("55P03", "40P01")
 
 
 class Revisions(NamedTuple):
@@ -69,7 +69,7 @@ def migrate(connection: Connection) -> Revisions:
     try:
         _run_alembic(connection, found.tables, is_in_use=is_postgres and found.tables is not None)
     except exc.DBAPIError as error:
-        if getattr(error.orig, "sqlstate", None) in LOCK_NOT_AVAILABLE:
+        if lacked_a_lock(error):
             raise TablesBusy from None
         raise
     finally:
